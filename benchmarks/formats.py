@@ -1,13 +1,13 @@
 """TPC-H's first delivery as Parquet, as clean CSV, and as CSV in two other forms, under a 2 GB memory setting."""
 
-import argparse
 import tempfile
 import time
 from pathlib import Path
 
 import duckdb
+from harness import flags, in_own_process
 from ruamel.yaml import YAML
-from run import MODEL, in_own_process
+from run import MODEL
 from workload import write_deliveries
 
 
@@ -56,10 +56,7 @@ def read_alone(folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", default="1")
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
+    arguments = flags(__doc__, "scale").parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         parquet = write_deliveries(Path(scratch), arguments.scale, arguments.seed, 1)[0]
         model, forms = write_forms(Path(scratch), parquet)

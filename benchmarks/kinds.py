@@ -1,6 +1,5 @@
 """Each kind of entity and key beside a standard satellite with hash keys: a first load, then 2% changed."""
 
-import argparse
 import json
 import statistics
 import tempfile
@@ -8,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 import duckdb
-from run import new_target
+from harness import flags, new_target
 
 from hubwright import Vault
 
@@ -61,11 +60,8 @@ def write_rows(path, rows, seed, day):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = flags(__doc__, "runs", "postgres")
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--postgres", metavar="URL")
     parser.add_argument("--skip", action="append", default=[], metavar="WORD", help="leave out kinds with this word")
     arguments = parser.parse_args()
     print("| | First load | Second snapshot | Both, against the first row |\n|---|--:|--:|--:|")

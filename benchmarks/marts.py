@@ -1,12 +1,12 @@
 """`build` on TPC-H: a full build beside one after a delta, and a dimension and a PIT beside plain SQL for them."""
 
-import argparse
 import tempfile
 import time
 from datetime import datetime
 from pathlib import Path
 
 import duckdb
+from harness import flags
 from run import MODEL
 from workload import write_deliveries
 
@@ -37,10 +37,7 @@ def plain_seconds(target, sql):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", default="1")
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
+    arguments = flags(__doc__, "scale").parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         model, target = Path(scratch, "vault.yml"), Path(scratch, "vault.duckdb")
         model.write_text(MODEL.read_text() + MARTS)

@@ -4,80 +4,45 @@ pip install ".[bench]"
 python benchmarks/run.py --scale 1
 """
 
-import argparse
-import multiprocessing
-import os
-import resource
 import statistics
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from contextlib import ExitStack
 from pathlib import Path
 
 import server
-from workload import write_deliveries
+from harness import flags, in_own_process, new_target
+from workload import as_of, day_of, write_deliveries
 
 MODEL = Path(__file__).with_name("vault.yml")
 
 
-def load_ours(target, folder, day):
+def load_ours(target, folder, memory=None):
     from hubwright import Vault
 
     if target.startswith("postgres"):
         vault, delivery = Vault(server.model_for_tables(MODEL, folder), target), None
     else:
-        vault, delivery = Vault(MODEL, server.warm_spark(target) if target.startswith("spark:") else target), folder
+        place = server.warm_spark(target) if target.startswith("spark:") else target
+        vault, delivery = Vault(MODEL, place, memory=memory), folder
     started = time.perf_counter()
-    report = vault.load(delivery, as_of=datetime(2026, 1, day), mode="delta" if day > 2 else None)
+    report = vault.load(delivery, as_of=as_of(folder), mode="delta" if day_of(folder) > 2 else None)
     seconds = time.perf_counter() - started
     counts = (f"(SELECT count(*) - 2 FROM {table}) AS {table}" for table in {each.entity for each in report.entities})
     return seconds, vault.query(f"SELECT {', '.join(counts)}").to_pylist()[0]
 
 
-def load_peer(target, folder, day):
+def load_peer(target, folder):
     import peer
 
-    return peer.load(target, folder, day)
-
-
-def _with_peak_memory(function, *arguments):
-    result = function(*arguments)
-    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def in_own_process(function, *arguments):
-    """Returns the result, and the process's peak memory in bytes."""
-    # Dirty pages left by the previous step would be written on this one's time.
-    os.sync()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_peak_memory, function, *arguments).result()
-
-
-@contextmanager
-def new_target(url, folder, name):
-    if url == "spark":
-        yield f"spark:{folder / name}"
-    elif url:
-        with server.own_schema(url, name) as target:
-            yield target
-    else:
-        yield str(folder / f"{name}.duckdb")
-        (folder / f"{name}.duckdb").unlink()
+    return peer.load(target, folder, day_of(folder))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--scale", default="0.1", help="TPC-H scale factor; 1 is 8.5 million rows")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--runs", type=int, default=3, help="the figures are the medians of this many")
+    parser = flags(__doc__, "scale", "runs", "postgres")
     parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
-    parser.add_argument(
-        "--postgres", metavar="URL", help="load from tables on this server, in a database that may be filled"
-    )
     parser.add_argument("--spark", action="store_true", help="on a local Spark, whose start is not timed")
     arguments = parser.parse_args()
     place = "spark" if arguments.spark else arguments.postgres
@@ -93,11 +58,11 @@ def main():
                     loader: vaults.enter_context(new_target(place, Path(scratch), f"{loader.__name__}_{run}"))
                     for loader in (load_peer, load_ours)
                 }
-                for day, folder in enumerate(folders, start=1):
+                for folder in folders:
                     rows = {}
                     for loader, target in targets.items():
                         server.settle(arguments.postgres) if arguments.postgres else None
-                        (taken, rows[loader]), peak = in_own_process(loader, target, folder, day)
+                        (taken, rows[loader]), peak = in_own_process(loader, target, folder)
                         seconds[folder.name, loader].append(taken)
                         memory[loader] = max(memory[loader], peak)
                     if rows[load_ours] != rows[load_peer]:
@@ -107,7 +72,7 @@ def main():
     print("| | datavault4sqlglot | Hubwright | Ratio |\n|---|--:|--:|--:|")
     for folder in folders:
         theirs, ours = (statistics.median(seconds[folder.name, loader]) for loader in (load_peer, load_ours))
-        print(f"| {folder.name[3:]} | {theirs:.2f} s | {ours:.2f} s | {theirs / ours:.1f}× as fast |")
+        print(f"| {folder.name[4:]} | {theirs:.2f} s | {ours:.2f} s | {theirs / ours:.1f}× as fast |")
     for name, figures in (("peak memory", memory), ("file size", sizes)) if sizes else ():
         theirs, ours = figures[load_peer], figures[load_ours]
         print(f"| {name} | {theirs / 1e9:.2f} GB | {ours / 1e9:.2f} GB | {ours / theirs:.2f}× as much |")

@@ -1,6 +1,5 @@
 """A stream into 2 hubs, a link and a satellite, in a vault that holds a million keys."""
 
-import argparse
 import json
 import os
 import random
@@ -11,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import duckdb
-from run import new_target
+from harness import flags, new_target
 
 from hubwright import Vault
 
@@ -79,9 +78,7 @@ def endurance(vault, chance, batches):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgres", metavar="URL")
-    parser.add_argument("--seed", type=int, default=1)
+    parser = flags(__doc__, "postgres")
     parser.add_argument(
         "--endurance", type=int, metavar="BATCHES", help="instead, run this many batches of 10 messages"
     )

@@ -1,13 +1,13 @@
 """The views, `check`, `unload` and `erase` on TPC-H, beside the time that its loads took."""
 
-import argparse
 import tempfile
 import time
 from contextlib import nullcontext
 from pathlib import Path
 
 import server
-from run import MODEL, load_ours, new_target
+from harness import flags, new_target
+from run import MODEL, load_ours
 from workload import write_deliveries
 
 from hubwright import Vault
@@ -21,18 +21,12 @@ def timed(name, action):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", default="1")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--postgres", metavar="URL")
-    arguments = parser.parse_args()
+    arguments = flags(__doc__, "scale", "postgres").parse_args()
     url = arguments.postgres
     with tempfile.TemporaryDirectory() as scratch:
         folders = write_deliveries(Path(scratch), arguments.scale, arguments.seed)
         with server.staged(url, folders) if url else nullcontext(), new_target(url, Path(scratch), "upkeep") as target:
-            print(
-                f"five loads: {sum(load_ours(target, folder, day)[0] for day, folder in enumerate(folders, start=1)):.2f} s"
-            )
+            print(f"five loads: {sum(load_ours(target, folder)[0] for folder in folders):.2f} s")
             vault = Vault(MODEL, target)
             assert timed("check", vault.check).ok
             if not url:

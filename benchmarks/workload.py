@@ -1,13 +1,14 @@
-"""TPC-H as daily deliveries: OUT/NN_kind/TABLE.parquet.
+"""TPC-H as daily deliveries: OUT/DAY_kind/TABLE.parquet.
 
-01_initial   every row, less the 2% of orders that come later
-02_snapshot  every row again: 2% changed, and 1% of orders new
-03_delta...  only that day's changed rows (0.5%) and new orders
+001_initial   every row, less the 2% of orders that come later
+002_snapshot  every row again: 2% changed, and 1% of orders new
+003_delta...  only that day's changed rows (0.5%) and new orders
 """
 
 import subprocess
 import sys
 import tempfile
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import duckdb
@@ -27,7 +28,7 @@ TABLES = {
 def write_deliveries(out, scale, seed, deltas=3, file_format="parquet"):
     """Returns the folders in order."""
     kinds = ["initial", "snapshot", *["delta"] * deltas]
-    folders = [out / f"{day:02}_{kind}" for day, kind in enumerate(kinds, start=1)]
+    folders = [out / f"{day:03}_{kind}" for day, kind in enumerate(kinds, start=1)]
     generator = Path(sys.executable).with_name("tpchgen-cli")
     with tempfile.TemporaryDirectory() as base, duckdb.connect() as database:
         database.execute("SET enable_progress_bar = false")
@@ -38,6 +39,14 @@ def write_deliveries(out, scale, seed, deltas=3, file_format="parquet"):
                 rows = _rows(table, Path(base, f"{table}.parquet"), day, seed, deltas)
                 database.execute(f"COPY ({rows}) TO '{folder / table}.{file_format}'")
     return folders
+
+
+def day_of(folder):
+    return int(folder.name.partition("_")[0])
+
+
+def as_of(folder):
+    return datetime(2025, 12, 31) + timedelta(day_of(folder))
 
 
 def _lot(columns, salt):

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import sys
 import time
 from pathlib import Path
@@ -34,7 +35,7 @@ def open_session(target: object, wait: float, memory: str | None) -> SparkSessio
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     settings = _LOCAL_SETTINGS | {
         "spark.master": os.environ.get("HUBWRIGHT_SPARK_MASTER", "local[*]"),
-        "spark.driver.memory": (memory or "4g").lower().replace("i", "").replace(" ", ""),
+        "spark.driver.memory": re.sub("[ ib]", "", (memory or "4g").lower()),
         "spark.sql.warehouse.dir": str(warehouse),
         "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={folder / 'catalog'};create=true",
         "spark.driver.extraJavaOptions": f'-Dderby.stream.error.file="{folder / "derby.log"}"',

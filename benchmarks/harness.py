@@ -1,0 +1,50 @@
+"""What the benchmarks share: their flags, fresh processes and empty targets."""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+
+import server
+
+_FLAGS = {
+    "scale": {"type": float, "default": 1, "help": "TPC-H scale factor; 1 is 8.5 million rows"},
+    "runs": {"type": int, "default": 3, "help": "the figures are the medians of this many"},
+    "postgres": {"metavar": "URL", "help": "on this server, in a database that may be filled"},
+}
+
+
+def flags(description, *shared):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seed", type=int, default=1)
+    for name in shared:
+        parser.add_argument(f"--{name}", **_FLAGS[name])
+    return parser
+
+
+def _with_peak_memory(function, *arguments):
+    result = function(*arguments)
+    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def in_own_process(function, *arguments):
+    """Returns the result, and the process's peak memory in bytes."""
+    # Dirty pages left by the previous step would be written on this one's time.
+    os.sync()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak_memory, function, *arguments).result()
+
+
+@contextmanager
+def new_target(url, folder, name):
+    if url == "spark":
+        yield f"spark:{folder / name}"
+    elif url:
+        with server.own_schema(url, name) as target:
+            yield target
+    else:
+        yield str(folder / f"{name}.duckdb")
+        (folder / f"{name}.duckdb").unlink(missing_ok=True)
