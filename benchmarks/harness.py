@@ -30,18 +30,28 @@ def _with_peak_memory(function, *arguments):
     return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def in_own_process(function, *arguments):
-    """Returns the result, and the process's peak memory in bytes."""
-    # Dirty pages left by the previous step would be written on this one's time.
-    os.sync()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+@contextmanager
+def new_process():
+    """Gives a function that runs another there, and returns its result and the process's peak memory in bytes."""
+
+    def run(function, *arguments):
+        # Dirty pages left by the previous step would be written on this one's time.
+        os.sync()
         return pool.submit(_with_peak_memory, function, *arguments).result()
+
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield run
+
+
+def in_own_process(function, *arguments):
+    with new_process() as run:
+        return run(function, *arguments)
 
 
 @contextmanager
 def new_target(url, folder, name):
     if url == "spark":
-        yield f"spark:{folder / name}"
+        yield f"spark:{folder / 'spark'}#{name}"
     elif url:
         with server.own_schema(url, name) as target:
             yield target

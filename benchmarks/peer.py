@@ -64,7 +64,7 @@ def _generators(common):
 def _on_spark(spark, folder, statements, tables):
     started = time.perf_counter()
     for name in SOURCES:
-        spark.read.parquet(str(folder / f"{name}.parquet")).createTempView(name)
+        spark.read.parquet(str(folder / f"{name}.parquet")).createOrReplaceTempView(name)
     for statement in statements:
         spark.sql(statement.replace(" AS ", " USING parquet AS ", statement.startswith("CREATE")))
     return time.perf_counter() - started, {table: spark.table(table).count() for table in tables}

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import server
-from harness import flags, in_own_process, new_target
+from harness import flags, in_own_process, new_process, new_target
 from workload import as_of, day_of, write_deliveries
 
 MODEL = Path(__file__).with_name("vault.yml")
@@ -43,7 +43,11 @@ def load_peer(target, folder):
 def main():
     parser = flags(__doc__, "scale", "runs", "postgres")
     parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
-    parser.add_argument("--spark", action="store_true", help="on a local Spark, whose start is not timed")
+    parser.add_argument(
+        "--spark",
+        choices=["shared", "fresh"],
+        help="on a local Spark, whose start is not timed: one for all loads, or a new one for each",
+    )
     arguments = parser.parse_args()
     place = "spark" if arguments.spark else arguments.postgres
     seconds, memory, sizes = defaultdict(list), defaultdict(int), {}
@@ -52,6 +56,7 @@ def main():
         folders = in_own_process(write_deliveries, *workload)[0][:3]
         if arguments.postgres:
             stack.enter_context(server.staged(arguments.postgres, folders))
+        measured = stack.enter_context(new_process()) if arguments.spark == "shared" else in_own_process
         for run in range(arguments.runs):
             with ExitStack() as vaults:
                 targets = {
@@ -62,7 +67,7 @@ def main():
                     rows = {}
                     for loader, target in targets.items():
                         server.settle(arguments.postgres) if arguments.postgres else None
-                        (taken, rows[loader]), peak = in_own_process(loader, target, folder)
+                        (taken, rows[loader]), peak = measured(loader, target, folder)
                         seconds[folder.name, loader].append(taken)
                         memory[loader] = max(memory[loader], peak)
                     if rows[load_ours] != rows[load_peer]:

@@ -1,4 +1,4 @@
-"""Puts the workload on a PostgreSQL server: a schema of tables for each delivery."""
+"""Readies a server for the workload: PostgreSQL, with a schema of tables for each delivery, or Spark."""
 
 from contextlib import ExitStack, contextmanager
 
@@ -61,9 +61,11 @@ def model_for_tables(model, folder):
 
 
 def warm_spark(target):
-    """The session that Hubwright would start, with its catalog open."""
+    """The session that Hubwright would start for `spark:DIR#SCHEMA`, with that schema open."""
     from hubwright.engines.spark.sessions import open_session
 
-    spark = open_session(target, 30, "8GB")
-    spark.sql("SHOW TABLES").collect()
+    address, _, schema = target.rpartition("#")
+    spark = open_session(address, 30, "8GB")
+    spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+    spark.sql(f"USE {schema}")
     return spark

@@ -116,7 +116,11 @@ def commands(shape, model):
     yield "build", Vault.build, ["build"]
     yield "check", lambda vault: vault.check().ok or sys.exit("check has findings"), ["check"]
     yield "docs", lambda vault: vault.docs(shape.folder / "site"), ["docs", shape.folder / "site"]
-    yield "init", lambda _: draft_model([first], shape.folder / "draft.yml"), ["init", first, "--force", "--model", shape.folder / "draft.yml"]
+    yield (
+        "init",
+        lambda _: draft_model([first], shape.folder / "draft.yml"),
+        ["init", first, "--force", "--model", shape.folder / "draft.yml"],
+    )
     yield "unload", lambda vault: vault.unload(2), ["unload", 2, "--yes"]
     key = (
         Vault(shape.folder / "vault.yml", shape.target)

@@ -1,11 +1,15 @@
 """Spark, which takes seconds where the other engines take milliseconds: run with `pytest -m spark -n 0`."""
 
+import csv
+import importlib.util
+import json
 import os
 import random
 import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pyarrow
@@ -17,7 +21,7 @@ from support import ROOT, Shop, customers, day
 from test_history_rule import KEYS
 from test_marts import TWO
 
-from hubwright import HubwrightError, ModelError
+from hubwright import HubwrightError, ModelError, Vault
 
 pytestmark = pytest.mark.spark
 CITIES = {1: "K1,Oslo,a\nK2,Bern,b", 5: "K1,Rome,c\nK2,Bern,b", 3: "K1,Rome,a"}
@@ -94,6 +98,50 @@ def test_tables_frames_and_files_hash_as_on_duckdb(spark, local, session):
     assert sorted(row.city for row in session.table(view).collect()) == [1e-7, 0.1], "as a plain reader sees it"
 
 
+def test_doubles_of_every_size_make_duckdbs_keys(spark, local):
+    chance = random.Random(1)
+    doubles = [2.0**power for power in range(-1074, 1024)] + [float(f"1e{power}") for power in range(-323, 309)]
+    doubles += [chance.uniform(-10, 10) * 10.0**power for power in [*range(-300, 300), *[14, 15] * 50]]
+    for shop in (spark, local):
+        shop.model(customers()).vault().load({"c": [{"id": each, "city": "Oslo"} for each in doubles]}, as_of=day(1))
+    ours, expected = (set(shop.rows("SELECT id, customer_hk FROM hub_customer")) for shop in (spark, local))
+    assert (ours - expected, expected - ours) == (set(), set())
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl"])
+def test_the_executors_read_large_text_as_the_common_reader_does(spark, local, extension):
+    cities = [f"{number}{'x' * 5000}" for number in range(3400)] + ['"Å", \\ and\nso', " spaced ", "007", None]
+    rows = [{"id": f"K{number}", "city": city} for number, city in enumerate(cities)]
+    with (local.folder / f"c.{extension}").open("w", encoding="utf-8", newline="") as file:
+        if extension == "csv":
+            csv.writer(file).writerows([["id", "city"], *(row.values() for row in rows)])
+            file.write('Quoted,""\r\n\r\nToo,many,fields\r\n')
+        else:
+            file.writelines([*(f"{json.dumps(row)}\n" for row in rows), '\n{"id": "Cut", "ci\n'])
+    for shop in (spark, local):
+        assert shop.model(customers()).vault().load(file.name, as_of=day(1)).rejected == 1
+    assert content(spark, "sat_home") == content(local, "sat_home")
+    assert spark.rows("SELECT line FROM vault_errors") == [(None,)], "the common reader would know the line"
+
+
+@pytest.mark.parametrize("sessions", ["one session", "a session each, after a loader has died"])
+def test_loaders_that_start_at_once_take_turns(spark, session, sessions):
+    spark.model(customers()).load(1, "id,city\nK1,Oslo\n")
+    schema, targets = spark.place["schema"], [session] * 3
+    if sessions != "one session":
+        session.sql(f"CREATE VIEW {schema}.vault_lock AS SELECT 'elsewhere 1 abc' AS holder, 0 AS renewed")
+        targets = [session.newSession() for _ in targets]
+
+    def load(target, number):
+        vault = Vault(spark.folder / "vault.yml", target, schema, wait=300)
+        return vault.load({"c": [{"id": "K2", "city": "Rome"}]}, as_of=day(number)).load_ids
+
+    with ThreadPoolExecutor(3) as pool:
+        assert sorted(pool.map(load, targets, (2, 3, 4))) == [[2], [3], [4]]
+    assert spark.history() == [("K1", "Oslo", 1, None), ("K2", "Rome", 2, None)]
+    assert spark.rows("SELECT COUNT(*) FROM hub_customer WHERE load_id > 0") == [(2,)]
+
+
 def test_what_spark_cannot_do_is_refused(spark):
     model = customers(
         top={"links": {"knows": {"hubs": ["customer", "friend"]}}, "bridges": {"tree": {"hierarchy": "knows"}}}
@@ -120,20 +168,31 @@ def test_willibald_out_of_order_gives_duckdbs_hashes_and_history(spark, local):
         assert content(spark, view) == content(local, view), view
 
 
-def test_a_driver_killed_on_a_cluster_leaves_nothing_half_done(tmp_path, local):
+def test_tpch_on_a_cluster_whose_driver_is_killed_once(tmp_path, local):
+    spec = importlib.util.spec_from_file_location("workload", ROOT / "benchmarks/workload.py")
+    spec.loader.exec_module(workload := importlib.util.module_from_spec(spec))
+    first, snapshot, _ = workload.write_deliveries(tmp_path, os.environ.get("HUBWRIGHT_TEST_SCALE", "0.01"), 1, 1)
     shop = Shop(tmp_path / "shop", f"spark:{tmp_path / 'spark'}")
     shop.folder.mkdir()
-    first, second = (shop.model(customers()).write({"c.csv": f"id,city\nK1,{city}\n"}) for city in ("Oslo", "Rome"))
+    model = shop.model((ROOT / "benchmarks/vault.yml").read_text()).vault().model
+    counts = (f"(SELECT COUNT(*) FROM {entity.table}) AS {entity.table}" for entity in model.entities)
+    sums = f"SELECT {', '.join(counts)}, SUM(l_extendedprice) AS total FROM sat_line_details_current"
     cluster = {"env": os.environ | {"HUBWRIGHT_SPARK_MASTER": "local-cluster[2,1,1024]"}}
-    assert shop.run("load", first, "--as-of", "2026-01-01", **cluster).returncode == 0
-    before = set(tmp_path.rglob("*.parquet"))
-    again = ["load", second, "--as-of", "2026-01-02"]
+
+    def assert_equal_after(*load):
+        for each in (shop, local) if load else ():
+            assert each.run(*load, **cluster).returncode == 0
+        ours, expected = (each.run("query", sums, "--format", "csv").stdout for each in (shop, local))
+        assert ours == expected != ""
+
+    shutil.copy(shop.model_path, local.folder)
+    assert_equal_after("load", first, "--as-of", "2026-01-01")
+    before = len(list(tmp_path.rglob("vault_write=*")))
+    again = ["load", snapshot, "--as-of", "2026-01-02"]
     with subprocess.Popen(shop.command(*again), cwd=shop.folder, start_new_session=True, **cluster) as driver:
-        while driver.poll() is None and not set(tmp_path.rglob("vault_write=*/*.parquet")) - before:
+        while driver.poll() is None and len(list(tmp_path.glob("spark/warehouse/*/*/vault_write=*"))) < before + 12:
             time.sleep(0.05)
         os.killpg(driver.pid, signal.SIGKILL)
     assert driver.returncode == -signal.SIGKILL
-    cities = ["query", "SELECT city FROM sat_home WHERE load_id > 0 ORDER BY 1", "--format", "csv"]
-    assert shop.run(*cities).stdout.split() == ["city", "Oslo"]
-    assert shop.run(*again, **cluster).returncode == 0
-    assert shop.run(*cities).stdout.split() == ["city", "Oslo", "Rome"]
+    assert_equal_after()
+    assert_equal_after(*again)

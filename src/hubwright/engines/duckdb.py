@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from hubwright.engines.engine import Engine, Field
+from hubwright.engines.memory import megabytes
 from hubwright.engines.names import split_name
 from hubwright.errors import EngineError, VaultBusyError
 from hubwright.model import types
@@ -74,12 +75,9 @@ class DuckDBEngine(Engine):
         self._threads, available = self.row(
             "SELECT current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
         )
-        if memory is None:
-            # DuckDB would fill 80% of the machine with cache. Beyond this much it spills, at little cost.
-            memory = f"{min(max(self._threads, 2) * _MEGABYTES_PER_THREAD, available // 10**6)}MB"
-        elif not re.fullmatch(r"(?i)[0-9]+(\.[0-9]+)?\s*[mgt]i?b", memory):
-            raise EngineError(f"`{memory}` is no amount of memory; write it like 512MB or 2GB")
-        self.execute(f"SET memory_limit = {self.dialect.literal(memory)}")
+        # DuckDB would fill 80% of the machine with cache. Beyond this much it spills, at little cost.
+        enough = min(max(self._threads, 2) * _MEGABYTES_PER_THREAD, available // 10**6)
+        self.execute(f"SET memory_limit = '{enough if memory is None else megabytes(memory)}MB'")
 
     def attach(self, path: Path | None, schema: str | None, *, writable: bool, wait: float) -> None:
         """Opens a vault's file, or an empty vault in memory. A writer locks out every other process."""

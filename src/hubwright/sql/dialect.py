@@ -130,7 +130,8 @@ class Dialect(ABC):
         return f"""CASE WHEN {value} = {self.cast("'NaN'", DOUBLE)} THEN 'NaN'
             WHEN {value} = {self.cast("'Infinity'", DOUBLE)} THEN 'Infinity'
             WHEN {value} = {self.cast("'-Infinity'", DOUBLE)} THEN '-Infinity'
-            WHEN {value} = FLOOR({value}) AND ABS({value}) < 9e18 THEN {self.cast(self.cast(value, BIGINT), TEXT)}
+            WHEN ABS({value}) >= 9e18 THEN {self.scientific(value)}
+            WHEN {value} = FLOOR({value}) THEN {self.cast(self.cast(value, BIGINT), TEXT)}
             WHEN ABS({value}) < 1e15 THEN {self.shortest(value)}
             ELSE {self.scientific(value)} END"""
 

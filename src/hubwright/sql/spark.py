@@ -45,9 +45,12 @@ class SparkDialect(Dialect):
         return f"SUM(CAST({fingerprint} AS DECIMAL(28, 0)))"
 
     def unmatched(self, rows: str, key: str, table: str, column: str, *, is_small: bool) -> str:
-        # A few keys can be broadcast to a semi-join, which spares the table a shuffle.
-        met = f"(SELECT {column} FROM {table} WHERE {column} IN (SELECT {key} FROM {rows} AS wanted))"
-        return super().unmatched(rows, key, met if is_small else table, column, is_small=is_small)
+        if not is_small:
+            return super().unmatched(rows, key, table, column, is_small=is_small)
+        # With the few keys broadcast both ways, nothing is shuffled.
+        met = f"SELECT {column} FROM {table} WHERE {column} IN (SELECT {key} FROM {rows} AS wanted)"
+        return f"""SELECT /*+ BROADCAST(stored) */ * FROM {rows} AS offered
+            LEFT ANTI JOIN ({met}) AS stored ON stored.{column} = offered.{key}"""
 
     def text_of(self, value: str, column_type: ColumnType) -> str:
         if column_type == UUID:
@@ -57,11 +60,16 @@ class SparkDialect(Dialect):
         return super().text_of(value, column_type)
 
     def shortest(self, double: str) -> str:
-        # Java has other bounds for writing an exponent, and spells it otherwise.
-        text = self.cast(double, TEXT)
-        plain = f"TRIM(TRAILING '0' FROM CAST(CAST({text} AS DECIMAL(38, 22)) AS STRING))"
-        exponent = f"REPLACE(REGEXP_REPLACE(REPLACE({text}, '.0E', 'E'), 'E-([0-9])$', 'E-0$1'), 'E', 'e')"
-        return f"CASE WHEN ABS({double}) < 1e-4 THEN {exponent} ELSE {plain} END"
+        # Java has other bounds for writing an exponent, and before version 19 gives small powers of two a digit too many.
+        plain = f"TRIM(TRAILING '0' FROM CAST(CAST({self.cast(double, TEXT)} AS DECIMAL(38, 22)) AS STRING))"
+        size = f"ABS({double})"
+        longest = f"FORMAT_STRING('%.16e', {size})"
+        # Above a power of two the doubles lie further apart, so rounding up may read back where the nearest does not.
+        rounded_up = f"CONCAT(CEIL(CAST(LEFT({longest}, 18) AS DECIMAL(17, 16)), 15), SUBSTRING({longest}, 19))"
+        rounded = f"TRANSFORM(SEQUENCE(0, 15), places -> FORMAT_STRING(CONCAT('%.', places, 'e'), {size}))"
+        spellings = f"CONCAT({rounded}, ARRAY({rounded_up}, {longest}))"
+        first = f"ELEMENT_AT(FILTER({spellings}, spelling -> CAST(spelling AS DOUBLE) = {size}), 1)"
+        return f"CASE WHEN {size} < 1e-4 THEN CONCAT(IF({double} < 0, '-', ''), {first}) ELSE {plain} END"
 
     def to_utc(self, timestamp: str, time_zone: str) -> str:
         return timestamp if time_zone == "UTC" else f"CONVERT_TIMEZONE({self.literal(time_zone)}, 'UTC', {timestamp})"
@@ -96,7 +104,20 @@ class SparkDialect(Dialect):
         return f"TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {self.cast(value, TEXT)}))"
 
     def scientific(self, value: str) -> str:
-        return f"FORMAT_STRING('%.16e', {value})"
+        # Java pads the shortest digits with zeros. The true ones come from doubling the mantissa, kept to 35 digits.
+        power = f"(CAST(FLOOR(LOG2(ABS({value}))) AS INT) - 53)"
+        mantissa = f"CAST(CAST(ABS({value}) / POWER(2, {power}) AS BIGINT) AS DECIMAL(17, 0))"
+        # A thirty-second of it, since the power may be below zero.
+        start = _scaled(f"{mantissa} * 3125000000000000000", "-20")
+        doubled = f"""CASE WHEN number.digits < {10**35} THEN {_scaled("number.digits * 2", "number.tens")}
+            ELSE {_scaled("number.digits * 0.2", "number.tens + 1")} END"""
+        digits = "CAST(number.digits AS STRING)"
+        # The one tie that rounds down to an even digit is that of a quarter. Sail has no BROUND for decimals.
+        rest = f"IF({digits} RLIKE '^[0-9]{{16}}250*$', '0', SUBSTRING({digits}, 18))"
+        rounded = f"CAST(ROUND(CAST(CONCAT(LEFT({digits}, 17), '.', {rest}) AS DECIMAL(38, 20))) AS STRING)"
+        spelled = f"""CONCAT(IF({value} < 0, '-', ''), LEFT({rounded}, 1), '.', SUBSTRING({rounded}, 2, 16),
+            'e+', number.tens + LENGTH({digits}) + LENGTH({rounded}) - 18)"""
+        return f"AGGREGATE(SEQUENCE(-4, {power}), {start}, (number, step) -> {doubled}, number -> {spelled})"
 
     def is_ascii(self, text: str) -> str:
         return f"OCTET_LENGTH({text}) = LENGTH({text})"
@@ -124,3 +145,7 @@ class SparkDialect(Dialect):
 
     def json_object(self, texts: dict[str, str]) -> str:
         return f"TO_JSON(MAP({commas(f'{self.literal(name)}, {text}' for name, text in texts.items())}))"
+
+
+def _scaled(digits: str, tens: str) -> str:
+    return f"NAMED_STRUCT('digits', CAST({digits} AS DECIMAL(36, 0)), 'tens', {tens})"

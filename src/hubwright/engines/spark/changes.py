@@ -42,23 +42,21 @@ class Changes:
         listed = re.match(rf"\(((?:{NAME}(?:, )?)+)\)\s*", rest)
         given = [unquoted(each) for each in split(listed[1], ",")] if listed else list(columns)
         select = rest[listed.end() :] if listed else rest
-        is_literal = select.startswith("VALUES")
         places = {column: f"given_{number}" for number, column in enumerate(given)}
         values = commas(
             f"CAST({places.get(column, 'NULL')} AS {kind}) AS {self._quote(column)}" for column, kind in columns.items()
         )
-        rows = (
-            f"SELECT {'/*+ COALESCE(1) */' * is_literal} {values} FROM ({select}) AS given ({commas(places.values())})"
-        )
-        return self._store.append(name, rows, is_counted=not is_literal)
+        rows = f"SELECT {values} FROM ({select}) AS given ({commas(places.values())})"
+        if select.startswith("VALUES"):
+            self._store.append_constants(name, rows)
+            return 0
+        return self._store.append(name, rows)
 
     def _delete(self, name: str, rest: str) -> int:
         table, where = self._quote(name), rest.removeprefix("WHERE")
         doomed = self._count(f"FROM {table} WHERE {where}")
         if doomed:
-            self._store.append(
-                name, f"SELECT * FROM {table} WHERE NOT COALESCE(({where}), FALSE)", replaces=True, is_counted=False
-            )
+            self._store.append(name, f"SELECT * FROM {table} WHERE NOT COALESCE(({where}), FALSE)", replaces=True)
         return doomed
 
     def _update(self, name: str, rest: str) -> int:
@@ -73,9 +71,7 @@ class Changes:
         hit = f"FROM {commas(table, joined)} WHERE {where}"
         missed = f"LEFT ANTI JOIN {joined[0]} ON {where}" if joined else f"WHERE NOT COALESCE(({where}), FALSE)"
         if changed := self._count(hit):
-            self._store.append(
-                name, f"SELECT {values} {hit} UNION ALL SELECT * FROM {table} {missed}", replaces=True, is_counted=False
-            )
+            self._store.append(name, f"SELECT {values} {hit} UNION ALL SELECT * FROM {table} {missed}", replaces=True)
         return changed
 
     def _create_table(self, name: str, rest: str) -> int:

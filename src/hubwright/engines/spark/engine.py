@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from hubwright.engines.names import split_name
 from hubwright.engines.spark import scans
 from hubwright.engines.spark.changes import Changes
 from hubwright.engines.spark.lease import Lease
-from hubwright.engines.spark.sessions import open_session
+from hubwright.engines.spark.sessions import open_session, turn_on
 from hubwright.engines.spark.statements import split
 from hubwright.engines.spark.store import Store
 from hubwright.errors import EngineError, without_secrets
@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 _SETTINGS = {"spark.sql.ansi.enabled": "true", "spark.sql.session.timeZone": "UTC", "spark.sql.caseSensitive": "false"}
 # Years before 1582, and ghost rows' 1900, are written as they are.
 _SETTINGS |= {f"spark.sql.parquet.datetimeRebaseModeIn{way}": "CORRECTED" for way in ("Read", "Write")}
+# Planning takes much of a daily load's time, and these two parts of it gain nothing here.
+_SETTINGS |= {"spark.sql.constraintPropagation.enabled": "false", "spark.sql.ui.explainMode": "simple"}
+# Joins on hashes need no sorting where a partition fits in memory.
+_SETTINGS |= {"spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "96MB"}
 _BROADCAST_ROWS = 300_000
 
 
@@ -40,8 +44,9 @@ class SparkEngine(Engine):
         self._wait, self._is_tidy = wait, True
         self._frames: dict[str, DataFrame] = {}
         self._numbers = itertools.count(1)
-        with _translated():
+        with _translated(), ExitStack() as opening:
             self._spark = spark = open_session(target, wait, memory)
+            opening.enter_context(turn_on(spark, wait))
             self._user_settings = {name: spark.conf.get(name) for name in _SETTINGS}
             self._user_schema = spark.catalog.currentDatabase()
             self._schema = (schema or self._user_schema).lower()
@@ -52,6 +57,7 @@ class SparkEngine(Engine):
                 spark.sql(f"CREATE SCHEMA IF NOT EXISTS {quoted}")
             self._store, self._lease = Store(spark, self._schema), Lease(spark, quoted)
             self._use(self._schema, dict(_SETTINGS))
+            self._turn = opening.pop_all()
         self._changes = Changes(self._store)
 
     def _use(self, schema: str, settings: dict[str, Any]) -> None:
@@ -143,7 +149,7 @@ class SparkEngine(Engine):
     def close(self) -> None:
         if "reader" in vars(self):
             self.reader.close()
-        with suppress(EngineError), _translated():
+        with self._turn, suppress(EngineError), _translated():
             for name in self._frames:
                 self._spark.catalog.dropTempView(name)
             self._store.close()

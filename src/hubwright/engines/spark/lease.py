@@ -20,8 +20,8 @@ _LEASE_SECONDS = 300
 
 
 class Lease:
-    def __init__(self, spark: "SparkSession", schema: str) -> None:
-        self._spark, self._view = spark, f"{schema}.vault_lock"
+    def __init__(self, spark: "SparkSession", schema: str, name: str = "vault_lock") -> None:
+        self._spark, self._schema, self._view = spark, schema, f"{schema}.{name}"
         self._holder = f"{socket.gethostname().encode().hex()} {os.getpid()} {uuid.uuid4().hex}"
 
     @contextmanager
@@ -57,18 +57,19 @@ class Lease:
         return "", 0
 
     def _acquire(self, deadline: float) -> bool:
-        was_abandoned = False
+        """Returns whether it was taken from a holder that has died."""
         while True:
             try:
                 self._spark.sql(f"CREATE {self._claim()}")
-                return was_abandoned
+                return False
             except AnalysisException as error:
-                if "exists" not in str(error).lower():
+                # Hive words the loss of a close race in several ways.
+                if "exists" not in str(error).lower() and not self._read()[0]:
                     raise
             holder, renewed = self._read()
             if holder and (time.time() - renewed > _LEASE_SECONDS or self._has_died(holder)):
-                self._spark.sql(f"DROP VIEW IF EXISTS {self._view}")
-                was_abandoned = True
+                if self._take_over((holder, renewed), deadline):
+                    return True
             elif time.monotonic() >= deadline:
                 raise VaultBusyError(
                     f"the vault is in use: another loader holds {self._view}. Let that finish, or wait longer with --wait; "
@@ -76,6 +77,18 @@ class Lease:
                 )
             else:
                 time.sleep(0.5)
+
+    def _take_over(self, abandoned: tuple[str, float], deadline: float) -> bool:
+        """Several may find it abandoned at once, so the right to succeed its holder is a lease too."""
+        succession = Lease(self._spark, self._schema, f"vault_lock_after_{abandoned[0].split()[-1]}")
+        succession._acquire(deadline)
+        try:
+            is_first = self._read() == abandoned
+            if is_first:
+                self._spark.sql(f"ALTER {self._claim()}")
+            return is_first
+        finally:
+            succession.release()
 
     def _has_died(self, holder: str) -> bool:
         host, process, _ = holder.split()

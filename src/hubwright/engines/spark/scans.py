@@ -41,7 +41,7 @@ def field_of(dialect: SparkDialect, column: spark_types.StructField) -> Field:
 def scan(spark: "SparkSession", path: str, file_format: str, delimiter: str, width: int) -> "DataFrame":
     """With `vault_line`, and with the text of a line that cannot be split in `vault_broken`."""
     reader = spark.read.option("columnNameOfCorruptRecord", BROKEN)
-    path = reduce(lambda text, mark: text.replace(mark, f"\\{mark}"), "\\[]{}*?", path)
+    path = without_patterns(path)
     if file_format == "parquet":
         return reader.parquet(path).selectExpr(
             "*", "_metadata.row_index + 1 AS vault_line", f"STRING(NULL) AS {BROKEN}"
@@ -54,6 +54,10 @@ def scan(spark: "SparkSession", path: str, file_format: str, delimiter: str, wid
         rows = rows if BROKEN in rows.columns else rows.selectExpr("*", f"STRING(NULL) AS {BROKEN}")
     # Spark tells broken lines only of a scan that reads every column, so the scan is kept.
     return rows.selectExpr("*", "BIGINT(NULL) AS vault_line").localCheckpoint()
+
+
+def without_patterns(path: str) -> str:
+    return reduce(lambda text, mark: text.replace(mark, f"\\{mark}"), "\\[]{}*?", path)
 
 
 def positions(width: int) -> Sequence[str]:

@@ -2,16 +2,21 @@
 
 import fcntl
 import os
-import re
 import sys
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from pyspark.sql import SparkSession
 
+from hubwright.engines.memory import megabytes
 from hubwright.errors import EngineError, VaultBusyError
 
 _HELD: set[Path] = set()
+_TURNS: WeakKeyDictionary[SparkSession, threading.Lock] = WeakKeyDictionary()
 _LOCAL_SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
@@ -35,7 +40,7 @@ def open_session(target: object, wait: float, memory: str | None) -> SparkSessio
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     settings = _LOCAL_SETTINGS | {
         "spark.master": os.environ.get("HUBWRIGHT_SPARK_MASTER", "local[*]"),
-        "spark.driver.memory": re.sub("[ ib]", "", (memory or "4g").lower()),
+        "spark.driver.memory": f"{megabytes(memory or '4GB')}m",
         "spark.sql.warehouse.dir": str(warehouse),
         "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={folder / 'catalog'};create=true",
         "spark.driver.extraJavaOptions": f'-Dderby.stream.error.file="{folder / "derby.log"}"',
@@ -46,6 +51,21 @@ def open_session(target: object, wait: float, memory: str | None) -> SparkSessio
             f"this process already runs a Spark with another warehouse than {folder}; pass that session as the target"
         )
     return session
+
+
+@contextmanager
+def turn_on(session: SparkSession, wait: float) -> Iterator[None]:
+    """A session has one current schema and one set of temporary views, so calls from several threads take turns."""
+    turn = _TURNS.setdefault(session, threading.Lock())
+    if not turn.acquire(timeout=min(wait, threading.TIMEOUT_MAX)):
+        raise VaultBusyError(
+            f"this Spark session is in use by another call (waited {wait:g} s). Let that finish, wait longer, "
+            "or give each thread a session of its own"
+        )
+    try:
+        yield
+    finally:
+        turn.release()
 
 
 def _hold_folder(folder: Path, wait: float) -> None:

@@ -10,8 +10,9 @@ import json
 import time
 from typing import TYPE_CHECKING, Any
 
+from hubwright.engines.spark.formats import format_of
 from hubwright.engines.spark.statements import names_in
-from hubwright.sql.clauses import commas
+from hubwright.sql.clauses import commas, union_all
 from hubwright.sql.spark import SparkDialect
 
 if TYPE_CHECKING:
@@ -19,13 +20,14 @@ if TYPE_CHECKING:
 
 COMMITS = "vault_commits"
 _FILES = "vault_files_"
+_MOST_WAITING = 50
 
 
 class Store:
     def __init__(self, spark: "SparkSession", schema: str) -> None:
         self._spark, self._dialect = spark, SparkDialect()
         self._schema = self._dialect.quote(schema)
-        self._is_delta = spark.conf.get("spark.sql.sources.default", "parquet") == "delta"
+        self._format = format_of(spark, self._schema)
         self._shown: set[str] = set()
         self._written: set[str] = set()
         self._last_write = 0
@@ -35,9 +37,10 @@ class Store:
 
     def refresh(self) -> None:
         self.hide(*self._shown)
+        self._waiting: dict[str, list[str]] = {}
         rows = []
         if self._spark.catalog.tableExists(self._in_schema(COMMITS)):
-            self._list_anew(COMMITS)
+            self._format.list_anew(self._in_schema(COMMITS))
             rows = self._spark.sql(
                 f"SELECT number, manifest FROM {self._in_schema(COMMITS)} ORDER BY number DESC LIMIT 1"
             ).collect()
@@ -45,11 +48,6 @@ class Store:
         self._committed: dict[str, Any] = json.loads(rows[0][1]) if rows else {"tables": {}, "views": {}}
         manifest = copy.deepcopy(self._committed)
         self.tables, self.views = manifest["tables"], manifest["views"]
-
-    def _list_anew(self, name: str) -> None:
-        """Spark remembers the files of a Parquet table, to which another loader may have added."""
-        if not self._is_delta:
-            self._spark.catalog.refreshTable(self._in_schema(name))
 
     def _in_schema(self, name: str) -> str:
         return f"{self._schema}.{self._dialect.quote(name)}"
@@ -63,11 +61,13 @@ class Store:
         for name in names_in(sql) & (self.tables.keys() | self.views.keys()) - self._shown:
             self._shown.add(name)
             if table := self.tables.get(name):
-                self._list_anew(table["files"])
-                select = self._rows(table, str(table["base"]), str(self._last_write))
+                rows = self._format.read(table["files"], self._definitions(table["columns"]))
+                rows = rows.where(f"vault_write BETWEEN {table['base']} AND {self._last_write}").drop("vault_write")
+                rows = rows.union(self._waiting_rows(table["files"])) if table["files"] in self._waiting else rows
             else:
-                self._show(select := self.views[name])
-            self._spark.sql(f"CREATE OR REPLACE TEMPORARY VIEW {self._dialect.quote(name)} AS {select}")
+                rows = self.query(self.views[name])
+            # Sail would take the quotes for a part of the name.
+            rows.createOrReplaceTempView(name if name.isascii() and name.isidentifier() else self._dialect.quote(name))
 
     def hide(self, *names: str) -> None:
         """Also the views above them, which are shown again when next named."""
@@ -81,9 +81,8 @@ class Store:
     def close(self) -> None:
         self.hide(*self._shown)
 
-    def _rows(self, table: dict[str, Any], first: str, last: str) -> str:
-        columns = commas(map(self._dialect.quote, table["columns"]))
-        return f"SELECT {columns} FROM {self._in_schema(table['files'])} WHERE vault_write BETWEEN {first} AND {last}"
+    def _definitions(self, columns: dict[str, str]) -> str:
+        return commas((f"{self._dialect.quote(name)} {kind}" for name, kind in columns.items()), "vault_write BIGINT")
 
     def _next_write(self) -> int:
         # Never a number that a killed run may have used.
@@ -93,50 +92,57 @@ class Store:
     def create(self, name: str, columns: dict[str, str], select: str | None = None) -> int:
         """`select` may read the table that this one replaces."""
         files = f"{_FILES}{self._next_write()}"
-        definitions = commas(
-            (f"{self._dialect.quote(column)} {kind}" for column, kind in columns.items()), "vault_write BIGINT"
-        )
-        self._spark.sql(
-            f"CREATE TABLE {self._in_schema(files)} ({definitions}) USING {self._format} PARTITIONED BY (vault_write)"
-        )
+        self._spark.sql(f"""CREATE TABLE {self._in_schema(files)} ({self._definitions(columns)})
+            USING {self._format.name} PARTITIONED BY (vault_write)""")
         self._written.add(files)
-        rows = self._write(files, select) if select else 0
+        rows = self._write(files, self.query(select).toDF(*columns)) if select else 0
         self.hide(name)
         self.tables[name] = {"files": files, "columns": columns, "base": 0}
         return rows
 
-    @property
-    def _format(self) -> str:
-        return "delta" if self._is_delta else "parquet"
-
-    def append(self, name: str, select: str, *, replaces: bool = False, is_counted: bool = True) -> int:
-        rows = self._write(self.tables[name]["files"], select, is_counted=is_counted)
+    def append(self, name: str, select: str, *, replaces: bool = False) -> int:
+        table = self.tables[name]
+        rows = self._write(table["files"], self.query(select).toDF(*table["columns"]))
         if replaces:
-            self.tables[name]["base"] = self._last_write
+            table["base"] = self._last_write
+            self._waiting.pop(table["files"], None)
         self.hide(name)
         return rows
 
-    def _write(self, files: str, select: str, *, is_counted: bool = True) -> int:
-        self._show(select)
+    def append_constants(self, name: str, select: str) -> None:
+        """They wait for the commit, so that a table gets one write for all of them."""
+        files = self.tables[name]["files"]
+        self._waiting.setdefault(files, []).append(select)
+        self.hide(name)
+        if len(self._waiting[files]) == _MOST_WAITING:
+            self._write_waiting(files)
+
+    def _waiting_rows(self, files: str) -> "DataFrame":
+        return self._spark.sql(union_all(self._waiting[files]))
+
+    def _write_waiting(self, files: str) -> None:
+        self._write(files, self._waiting_rows(files).coalesce(1))
+        del self._waiting[files]
+
+    def _write(self, files: str, rows: "DataFrame") -> int:
         self._written.add(files)
-        number = self._next_write()
-        rows = (
-            f"SELECT *, {number} FROM ({select}) AS written"
-            if self._is_delta
-            else f"PARTITION (vault_write = {number}) {select}"
-        )
-        self._spark.sql(f"INSERT INTO {self._in_schema(files)} {rows}")
-        written = f"SELECT COUNT(*) FROM {self._in_schema(files)} WHERE vault_write = {number}"
-        return int(self._spark.sql(written).collect()[0][0]) if is_counted else 0
+        return self._format.write(files, self._next_write(), rows)
 
     def commit(self) -> None:
+        for files in (table["files"] for table in self.tables.values()):
+            if files in self._waiting:
+                self._write_waiting(files)
+            self._format.publish(files)
+        self._waiting.clear()
         manifest, before = {"tables": self.tables, "views": self.views}, self._committed
         if manifest == before and not self._written:
             return
         literal = self._dialect.literal
         if not self._number:
             columns = "number BIGINT, bases MAP<STRING, BIGINT>, manifest STRING"
-            self._spark.sql(f"CREATE TABLE IF NOT EXISTS {self._in_schema(COMMITS)} ({columns}) USING {self._format}")
+            self._spark.sql(
+                f"CREATE TABLE IF NOT EXISTS {self._in_schema(COMMITS)} ({columns}) USING {self._format.name}"
+            )
         # With the replaced files' bases, for readers whose views have not been changed yet.
         bases = {each["files"]: each["base"] for each in (*before["tables"].values(), *self.tables.values())}
         pairs = commas(f"{literal(files)}, {base}L" for files, base in bases.items())
@@ -146,10 +152,10 @@ class Store:
         )
         self._number, self._committed = number, copy.deepcopy(manifest)
         self._publish(before)
-        replaced = {each["files"] for name, each in before["tables"].items() if self.tables.get(name) != each}
-        fresh = self._written - {each["files"] for each in self.tables.values() if not each["base"]}
-        self._written = set()
-        self._clear(replaced | fresh)
+        was = {each["files"]: each["base"] for each in before["tables"].values()}
+        untouched = {each["files"] for each in self.tables.values() if each["base"] == was.get(each["files"], 0)}
+        written, self._written = self._written, set()
+        self._clear((was.keys() | written) - untouched, after_failure=False)
 
     def _publish(self, before: dict[str, Any]) -> None:
         self.close()
@@ -161,8 +167,10 @@ class Store:
         }
         for name in changed:
             base = f"(SELECT MAX(TRY_ELEMENT_AT(bases, '{self.tables[name]['files']}')) FROM {commits})"
-            select = self._rows(self.tables[name], base, f"(SELECT MAX(number) FROM {commits})")
-            self._spark.sql(f"CREATE OR REPLACE VIEW {self._in_schema(name)} AS {select}")
+            self._spark.sql(f"""CREATE OR REPLACE VIEW {self._in_schema(name)} AS
+                SELECT {commas(map(self._dialect.quote, self.tables[name]["columns"]))}
+                FROM {self._in_schema(self.tables[name]["files"])}
+                WHERE vault_write BETWEEN {base} AND (SELECT MAX(number) FROM {commits})""")
         pending = {name: sql for name, sql in self.views.items() if before["views"].get(name) != sql}
         while (
             ready := [name for name, sql in pending.items() if not names_in(sql) & pending.keys() - {name}]
@@ -174,12 +182,12 @@ class Store:
     def roll_back(self) -> None:
         written, self._written = self._written, set()
         self.refresh()
-        self._clear(written)
+        self._clear(written, after_failure=True)
 
     def recover(self) -> None:
         """After a killed run: clears what it had not committed, and publishes what it had."""
         self.refresh()
-        self._clear({name for name in self._stored_names() if name.startswith(_FILES)})
+        self._clear({name for name in self._stored_names() if name.startswith(_FILES)}, after_failure=True)
         self._publish({"tables": {}, "views": {}})
 
     def foreign_names(self) -> set[str]:
@@ -189,19 +197,10 @@ class Store:
     def _stored_names(self) -> set[str]:
         return {row[1] for row in self._spark.sql(f"SHOW TABLES IN {self._schema}").collect() if not row[2]}
 
-    def _clear(self, names: set[str]) -> None:
+    def _clear(self, names: set[str], *, after_failure: bool) -> None:
         bases = {table["files"]: table["base"] for table in self.tables.values()}
         for files in names:
-            table = self._in_schema(files)
-            if files not in bases:
-                self._spark.sql(f"DROP TABLE IF EXISTS {table} PURGE")
-            elif self._is_delta:
-                self._spark.sql(f"DELETE FROM {table} WHERE vault_write NOT BETWEEN {bases[files]} AND {self._number}")
+            if files in bases:
+                self._format.keep_only(files, bases[files], self._number, after_failure=after_failure)
             else:
-                numbers = (
-                    int(row[0].partition("=")[2]) for row in self._spark.sql(f"SHOW PARTITIONS {table}").collect()
-                )
-                if dead := [
-                    f"PARTITION (vault_write = {each})" for each in numbers if not bases[files] <= each <= self._number
-                ]:
-                    self._spark.sql(f"ALTER TABLE {table} DROP IF EXISTS {commas(dead)}")
+                self._spark.sql(f"DROP TABLE IF EXISTS {self._in_schema(files)} PURGE")
