@@ -88,8 +88,12 @@ def one_key(shape):
         ("late delta", 3, 1000, "n * 1998 + 1"),
     ):
         seen = f"TIMESTAMP '2024-01-01' + to_seconds({second})"
-        shape.write(load, day, rows, f"7 AS id, {seen} AS seen, hash(n, {day}, {shape.seed}) % 1000000000 AS v")
-    return source(event_time="seen")
+        shape.write(
+            load, day, rows, f"7 AS id, {seen} AS seen, hash(n, {day}, {shape.seed}) % 1000000000 AS v, v // 7 AS w"
+        )
+    sources = source(event_time="seen")
+    sources["rows"]["satellites"]["rows_more"] = {"parent": "customer", "columns": ["w"]}
+    return sources
 
 
 def csv(shape):

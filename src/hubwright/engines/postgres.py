@@ -37,7 +37,7 @@ class PostgresEngine(Engine):
         self._address, self._writable, self._wait, self._memory = address, writable, wait, memory
         self._has_sha1 = False
         self._many_rows: bool | None = None
-        self._may_loop: bool | None = True
+        self._joins = ""
         # Emptied scratch tables, by name and columns. A dropped table would keep its locks until the commit, and
         # a long delivery would use up the server's lock table.
         self._spare: dict[str, dict[str, str]] = {}
@@ -98,13 +98,15 @@ class PostgresEngine(Engine):
         """The planner often takes an anti-join or a window to leave one row, and a nested loop on that takes hours.
 
         So nested loops are kept for what they are good at: finding a few keys in the vault's own, indexed tables.
+        A merge join may use just the key and filter on the time, which is as slow for a key with many versions.
         """
         if " JOIN " not in sql and "EXISTS" not in sql and " IN (SELECT" not in sql:
             return
         may_loop = self._many_rows is None or (not self._many_rows and re.search(r'(FROM|JOIN) "', sql) is not None)
-        if may_loop != self._may_loop:
-            self._connection.execute(f"SET enable_nestloop = {may_loop}")
-            self._may_loop = may_loop
+        joins = f"SET enable_nestloop = {may_loop}; SET enable_mergejoin = {self._many_rows is None}"
+        if joins != self._joins:
+            self._connection.execute(joins)
+            self._joins = joins
 
     def _add_sha1(self) -> None:
         self._has_sha1 = True
@@ -209,7 +211,7 @@ class PostgresEngine(Engine):
         self.execute((f"ANALYZE (SKIP_LOCKED) {commas(name for (name,) in grown)}; " if grown else "") + "COMMIT")
 
     def roll_back(self) -> None:
-        self._spare, self._reusable, self._has_sha1, self._may_loop = {}, {}, False, None
+        self._spare, self._reusable, self._has_sha1, self._joins = {}, {}, False, ""
         with suppress(EngineError):
             self.execute("ROLLBACK; DISCARD TEMP")
 

@@ -62,20 +62,29 @@ class DimensionRecipe(Recipe):
         if len(histories) == 1:
             return f"SELECT {commas(key, start, end, *[aliased(values)] if values else [])} FROM ({histories[0]}) AS part_0"
         parts = [f"part_{number}" for number in range(len(histories))]
-        changes = [f"SELECT {key}, {start} AS moment FROM {part}" for part in parts]
-        changes += [f"SELECT {key}, {end} FROM {part} WHERE {end} < {self.scheme.end_of_time}" for part in parts]
+        changes = [
+            f"SELECT {key}, {start} AS moment, {number} AS opener FROM {part}" for number, part in enumerate(parts)
+        ]
+        changes += [f"SELECT {key}, {end}, -1 FROM {part} WHERE {end} < {self.scheme.end_of_time}" for part in parts]
+        in_time = f"OVER (PARTITION BY {key} ORDER BY moment)"
+        # A join on the range alone would compare each version of a key with all the others.
+        starts = (
+            f"MAX(MAX(CASE WHEN opener = {number} THEN moment END)) {in_time} AS {part}_start"
+            for number, part in enumerate(parts)
+        )
         times = {
             key: f"span.{key}",
             start: "span.moment",
             end: f"COALESCE(span.next_moment, {self.scheme.end_of_time})",
         }
         joins = (
-            f"LEFT JOIN {part} ON {part}.{key} = span.{key} AND {self.covers(part, 'span.moment')}" for part in parts
+            f"LEFT JOIN {part} ON {part}.{key} = span.{key} AND {part}.{start} = {part}_start AND span.moment < {part}.{end}"
+            for part in parts
         )
         return f"""WITH {commas(f"{part} AS ({sql})" for part, sql in zip(parts, histories, strict=True))}
             SELECT {aliased(times | values)} FROM (
-                SELECT changed.*, LEAD(moment) OVER (PARTITION BY {key} ORDER BY moment) AS next_moment
-                FROM ({" UNION ".join(changes)}) AS changed
+                SELECT {key}, moment, LEAD(moment) {in_time} AS next_moment, {commas(starts)}
+                FROM ({union_all(changes)}) AS changed GROUP BY {key}, moment
             ) AS span {" ".join(joins)}
             WHERE {any_of(f"{part}.{key} IS NOT NULL" for part in parts)}"""
 

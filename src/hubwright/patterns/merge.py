@@ -26,7 +26,7 @@ def merge_steps(sightings: Arrivals, new: list[str], *, is_late: bool, is_snapsh
     changes = f"SELECT * FROM {_MOMENTS} WHERE is_change = 1"
     steps = [
         Step(union_all(new), scratch=NEW),
-        Step(timeline.standing(TOUCHED), scratch=_STANDING),
+        Step(timeline.standing_since(TOUCHED, _EARLIEST) if is_late else timeline.latest(TOUCHED), scratch=_STANDING),
         Step(_moments(sightings, _anchors(sightings) if is_late else []), scratch=_MOMENTS),
         sightings.insert_states(f"{changes} AND is_new = 1"),
         sightings.insert_absences(f"{changes} AND is_new = 1"),

@@ -63,7 +63,7 @@ def _append_steps(sightings: Sightings, only_keys: str | None, *, sweeps: bool, 
         changed += f""" WHERE NOT EXISTS (SELECT 1 FROM {_LATEST} AS latest
             WHERE latest.timeline_key = sighting.timeline_key AND latest.state = sighting.state)"""
     steps = [
-        Step(timeline.standing(keys, only_latest=True), scratch=_LATEST),
+        Step(timeline.latest(keys), scratch=_LATEST),
         sightings.insert_states(changed, are_sightings=True),
     ]
     ended = commas(of("latest", ["timeline_key", *timeline.identity]))

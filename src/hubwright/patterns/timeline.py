@@ -60,13 +60,17 @@ class Timeline:
                 CASE WHEN stored_state IS NOT NULL THEN {scheme.set_hashdiff("state")} END AS state
             FROM ({members}) AS members GROUP BY {commas(shared)}, stored_state"""
 
-    def standing(self, keys: str | None, *, only_latest: bool = False) -> str:
-        """The state that counts at each stored moment, or at the last one."""
-        names = commas("timeline_key, moment, state, load_id", self.identity)
+    def standing_since(self, keys: str | None, moment: str) -> str:
+        """The state that counts at each stored moment from this one on, and the last state before it."""
+        return self._last_per(keys, f"CASE WHEN moment >= {moment} THEN moment END")
+
+    def latest(self, keys: str | None) -> str:
+        return self._last_per(keys, None)
+
+    def _last_per(self, keys: str | None, span: str | None) -> str:
+        names = commas("timeline_key, moment, state, load_id", self.identity, [f"{span} AS span"] if span else [])
         versions = f"SELECT {names} FROM ({self.versions(keys)}) AS versions WHERE is_outranked = {self.scheme.false}"
-        if only_latest:
-            return first_per(["timeline_key"], "moment DESC, load_id DESC", versions)
-        return first_per(["timeline_key", "moment"], "load_id DESC", versions)
+        return first_per(["timeline_key", "span"] if span else ["timeline_key"], "moment DESC, load_id DESC", versions)
 
     @property
     def tracked_slots(self) -> tuple[int, ...]:

@@ -1,6 +1,8 @@
 """What is known of one source's data."""
 
+import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from hubwright.engines.engine import Engine
 from hubwright.model.types import ColumnType
@@ -22,9 +24,15 @@ class Column:
     sample: list[str | None] = field(default_factory=list)
     """The key text of the first rows."""
 
-    @property
+    @cached_property
     def sampled_values(self) -> list[str]:
         return [value for value in dict.fromkeys(self.sample) if value is not None]
+
+    @cached_property
+    def has_counting_numbers(self) -> bool:
+        """Whole numbers of the size that any counter gives, so that two columns share them by chance."""
+        values = [value for value in self.sample[:1000] if value is not None]
+        return bool(values) and all(re.fullmatch("0|[1-9][0-9]{0,8}", value) for value in values)
 
 
 @dataclass(eq=False)

@@ -1,8 +1,8 @@
 """Finds the columns that hold another source's key, by declaration or by their names and values."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hubwright.errors import listed
 from hubwright.model.types import TEXT
@@ -18,15 +18,26 @@ _CLEAR_NAME = 0.8
 class _Candidate:
     reference: Reference
     likeness: float
-    values: int
-    """The distinct values of the columns."""
-    found: int
-    """How many of those the key has."""
-    keys: int
+    profile: Profile
+
+    @cached_property
+    def _counts(self) -> tuple[int, ...]:
+        """On demand: of 200 sources that share a key, each is a candidate for all the others."""
+        return _measure(self.profile, self.reference)
+
+    @property
+    def values(self) -> int:
+        """The distinct values of the columns."""
+        return self._counts[0]
+
+    @property
+    def found(self) -> int:
+        """How many of those the key has."""
+        return self._counts[1]
 
     @property
     def coverage(self) -> float:
-        return self.found / max(self.keys, 1)
+        return self.found / max(self._counts[2], 1)
 
     @property
     def is_convincing(self) -> bool:
@@ -37,8 +48,8 @@ class _Candidate:
             return False
         column = self.reference.columns[0]
         if self.likeness:
-            return is_identifier(column.words) or not _are_counting_numbers(column) or names_superior(column.words)
-        if _are_counting_numbers(self.reference.target.key[0]):
+            return is_identifier(column.words) or not column.has_counting_numbers or names_superior(column.words)
+        if self.reference.target.key[0].has_counting_numbers:
             # Any small numbers are found among 1, 2, 3 and so on; it takes nearly all of many to mean something.
             return is_identifier(column.words) and self.found >= 10 and self.coverage >= 0.8
         return self.found >= 3 or (self.found == 2 and is_identifier(column.words))
@@ -50,7 +61,7 @@ def find_references(profiles: Sequence[Profile]) -> None:
     candidates: dict[Profile, list[_Candidate]] = {profile: [] for profile in profiles}
     for target in profiles:
         for profile, columns, alike in _shortlist(target, profiles):
-            candidates[profile].append(_measure(profile, Reference(columns, target), alike))
+            candidates[profile].append(_Candidate(Reference(columns, target), alike, profile))
     for profile in profiles:
         _choose(profile, candidates[profile])
 
@@ -89,7 +100,7 @@ def _shortlist(target: Profile, profiles: Sequence[Profile]) -> Iterator[tuple[P
                     alike = max(alike, 0.7)
                 if alike:
                     yield profile, [column], alike
-                elif not _are_counting_numbers(column) or (is_identifier(column.words) and column not in profile.key):
+                elif not column.has_counting_numbers or (is_identifier(column.words) and column not in profile.key):
                     unnamed[profile, column] = {each for each in column.sampled_values[:_PROBES] if "\0" not in each}
         found = _among_keys(target, set().union(*unnamed.values()))
         for (profile, column), probes in unnamed.items():
@@ -114,12 +125,6 @@ def _may_refer(column: Column) -> bool:
     return kind.kind in ("text", "integer", "bigint") or is_identifier(column.words)
 
 
-def _are_counting_numbers(column: Column) -> bool:
-    """Whole numbers of the size that any counter gives, so that two columns share them by chance."""
-    values = [value for value in column.sample[:1000] if value is not None]
-    return bool(values) and all(re.fullmatch("0|[1-9][0-9]{0,8}", value) for value in values)
-
-
 def _among_keys(target: Profile, probes: set[str]) -> set[str]:
     if not probes:
         return set()
@@ -129,7 +134,7 @@ def _among_keys(target: Profile, probes: set[str]) -> set[str]:
     }
 
 
-def _measure(profile: Profile, reference: Reference, alike: float) -> _Candidate:
+def _measure(profile: Profile, reference: Reference) -> tuple[int, ...]:
     pairs = list(zip(reference.columns, reference.target.key, strict=True))
     parts = [f"part_{number}" for number in range(len(pairs))]
 
@@ -143,12 +148,11 @@ def _measure(profile: Profile, reference: Reference, alike: float) -> _Candidate
             relation = f"(SELECT DISTINCT {pairs[0][0].sql} FROM {relation}) AS delivered"
         return f"SELECT DISTINCT {named} FROM {relation} WHERE {all_of(f'{value} IS NOT NULL' for value in values)}"
 
-    values, found, keys = profile.engine.row(
+    return profile.engine.row(
         f"""WITH own AS ({distinct(profile.relation, 0)}), other AS ({distinct(reference.target.relation, 1)})
         SELECT COUNT(*), COUNT(other.part_0), (SELECT COUNT(*) FROM other)
         FROM own LEFT JOIN other ON {all_of(f"own.{part} = other.{part}" for part in parts)}"""
     )
-    return _Candidate(reference, alike, values, found, keys)
 
 
 def _choose(profile: Profile, candidates: list[_Candidate]) -> None:
@@ -160,11 +164,11 @@ def _choose(profile: Profile, candidates: list[_Candidate]) -> None:
     for candidate in candidates:
         reference = candidate.reference
         is_taken = any(set(each.columns) == set(reference.columns) for each in profile.references)
-        if is_taken or not candidate.is_convincing:
+        if is_taken:
             continue
         if set(reference.columns) == set(profile.key) and _standing(profile) > _standing(reference.target):
             continue
-        if _closes_circle(profile, reference):
+        if _closes_circle(profile, reference) or not candidate.is_convincing:
             continue
         profile.references.append(reference)
         names, target = listed(each.name for each in reference.columns), reference.target.name
