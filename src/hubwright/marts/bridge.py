@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from hubwright.marts.recipe import Recipe, among, distinct_names
+from hubwright.marts.columns import bridge_keys
+from hubwright.marts.recipe import Recipe, among
 from hubwright.model.entities import Entity
 from hubwright.model.layout import Layout
 from hubwright.model.marts import SNAPSHOT, Bridge, Crossing
@@ -48,17 +49,16 @@ class PathRecipe(_BridgeRecipe):
     def rows(self, keys: str | None = None, dates: str = "") -> str:
         columns, crossings = self.columns, self._bridge.crossings
         steps = [f"step_{number}" for number in range(len(crossings))]
-        names, values, tables = [crossings[0].entry.key_column], ["step_0.entry_key"], []
+        values, tables = ["step_0.entry_key"], []
         entries = keys
         for step, previous, crossing in zip(steps, [None, *steps], crossings, strict=False):
-            names += [crossing.link.key_column, crossing.exit.key_column]
             values += [f"{step}.link_key", f"{step}.exit_key"]
             edges = f"({self._edges(crossing, entries)}) AS {step}"
             # All that is unknown is not one thing, so no path leads through a ghost.
             meets = f"{step}.entry_key = {previous}.exit_key AND {self._is_real(f'{step}.entry_key')}"
             tables.append(f"JOIN {edges} ON {meets}" if previous else edges)
             entries = entries and f"SELECT exit_key FROM {self._link(crossing)} AS link WHERE entry_key IN ({entries})"
-        chosen = dict(zip(map(self.quote, distinct_names(names)), values, strict=True))
+        chosen = dict(zip(map(self.quote, bridge_keys(self._bridge)), values, strict=True))
         # The first step twice, since Spark wants two arguments.
         start = f"GREATEST({commas(f'{step}.{columns.effective_from}' for step in [steps[0], *steps])})"
         end = f"LEAST({commas(f'{step}.{columns.effective_to}' for step in [steps[0], *steps])})"

@@ -1,13 +1,12 @@
 """A dimension: a hub's satellites with their timelines merged, and a key for each version."""
 
-from collections import Counter
 from collections.abc import Callable
 
-from hubwright.marts.recipe import Recipe, distinct_names
+from hubwright.marts.columns import dimension_columns
+from hubwright.marts.recipe import Recipe
 from hubwright.model.entities import Entity
 from hubwright.model.layout import Layout
 from hubwright.model.marts import Dimension
-from hubwright.model.names import vault_name
 from hubwright.model.types import TEXT, TIMESTAMP, UUID
 from hubwright.patterns.scheme import GHOSTS, Ghost, Scheme
 from hubwright.sql.clauses import aliased, any_of, commas, first_per, union_all
@@ -17,18 +16,7 @@ class DimensionRecipe(Recipe):
     def __init__(self, scheme: Scheme, layout_of: Callable[[Entity], Layout], dimension: Dimension) -> None:
         super().__init__(scheme, layout_of)
         self._dimension, self.key = dimension, scheme.quote(dimension.hub.key_column)
-        self._stored = [
-            (number, satellite, column)
-            for number, satellite in enumerate(dimension.satellites)
-            for column in layout_of(satellite).columns
-        ]
-        own = [dimension.key_column, *dimension.hub.business_key]
-        uses = Counter([*own, *(column.name for _, _, column in self._stored)])
-        prefixed = (
-            f"{vault_name(each.name)}_{column.name}" if uses[column.name] > 1 else column.name
-            for _, each, column in self._stored
-        )
-        self._names = [self.quote(name) for name in distinct_names([*own, *prefixed])[len(own) :]]
+        self._stored = {self.quote(name): each for name, each in dimension_columns(dimension, layout_of).items()}
 
     def rows(self, keys: str | None = None, dates: str = "", where: str = "1 = 1") -> str:
         """`where` narrows the satellites' rows, such as to those known at some load date."""
@@ -42,7 +30,7 @@ class DimensionRecipe(Recipe):
             versions = first_per([self.key], f"{columns.effective_from} DESC", versions)
         values = {self.quote(dimension.key_column): dialect.digest(dialect.concat(identity), "md5", UUID)}
         values |= {name: f"hub.{name}" for name in (self.key, *map(self.quote, dimension.hub.business_key))}
-        values |= {name: f"version.{name}" for name in (*self._names, columns.effective_from, columns.effective_to)}
+        values |= {name: f"version.{name}" for name in (*self._stored, columns.effective_from, columns.effective_to)}
         values[columns.is_current] = dialect.flag(f"version.{columns.effective_to} = {scheme.end_of_time}")
         members = f"""SELECT {aliased(values)} FROM ({versions}) AS version
             JOIN {self.quote(dimension.hub.table)} AS hub ON hub.{self.key} = version.{self.key}"""
@@ -55,13 +43,14 @@ class DimensionRecipe(Recipe):
         columns, key = self.columns, self.key
         start, end = columns.effective_from, columns.effective_to
         histories = [self.history(each, keys, where, with_zero_records=True) for each in self._dimension.satellites]
+        part_of = {satellite.table: f"part_{number}" for number, satellite in enumerate(self._dimension.satellites)}
         values = {
-            name: f"part_{number}.{self.quote(column.name)}"
-            for name, (number, _, column) in zip(self._names, self._stored, strict=True)
+            name: f"{part_of[satellite.table]}.{self.quote(column.name)}"
+            for name, (satellite, column) in self._stored.items()
         }
         if len(histories) == 1:
             return f"SELECT {commas(key, start, end, *[aliased(values)] if values else [])} FROM ({histories[0]}) AS part_0"
-        parts = [f"part_{number}" for number in range(len(histories))]
+        parts = list(part_of.values())
         changes = [
             f"SELECT {key}, {start} AS moment, {number} AS opener FROM {part}" for number, part in enumerate(parts)
         ]
@@ -90,7 +79,10 @@ class DimensionRecipe(Recipe):
 
     def _ghost(self, ghost: Ghost, keys: str | None) -> str:
         scheme = self.scheme
-        kinds = [*(TEXT for _ in self._dimension.hub.business_key), *(column.type for _, _, column in self._stored)]
+        kinds = [
+            *(TEXT for _ in self._dimension.hub.business_key),
+            *(column.type for _, column in self._stored.values()),
+        ]
         values = commas(
             scheme.ghost_hashdiff(ghost), scheme.ghost_key(ghost), (scheme.placeholder(ghost, each) for each in kinds)
         )

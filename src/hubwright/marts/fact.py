@@ -3,14 +3,13 @@
 from collections.abc import Callable
 
 from hubwright.errors import ModelError, suggest
-from hubwright.marts.recipe import Recipe, among, distinct_names
+from hubwright.marts.columns import fact_keys, fact_measures
+from hubwright.marts.recipe import Recipe, among
 from hubwright.model.entities import Entity
 from hubwright.model.layout import Layout
 from hubwright.model.marts import Fact
-from hubwright.model.names import vault_name
 from hubwright.model.types import TIMESTAMP
 from hubwright.patterns.scheme import Scheme
-from hubwright.patterns.tables import key_names
 from hubwright.sql.clauses import aliased, all_of, union_all
 
 
@@ -21,39 +20,25 @@ class FactRecipe(Recipe):
 
     def rows(self, keys: str | None = None, dates: str = "") -> str:
         fact, columns, quote, naming = self._fact, self.columns, self.quote, self.scheme.model.naming
-        measures = [
-            ("link", name)
-            for name in (*key_names(fact.link), *(each.name for each in self.layout_of(fact.link).columns))
-        ]
         joins, conditions, moment = [], [f"link.{columns.load_id} > 0", among(f"link.{self.key}", keys)], None
         for satellite in fact.satellites:
-            own = (
-                *key_names(satellite)[1:],
-                *(each.name for each in self.layout_of(satellite).columns),
-                naming.effective_from,
-            )
-            measures += [("state", name) for name in (*own, *([naming.effective_to] if fact.keeps_history else []))]
             joins.append(f"JOIN ({self.history(satellite, keys)}) AS state ON state.{self.key} = link.{self.key}")
             conditions += [] if fact.keeps_history else [f"state.{columns.is_current} = {self.scheme.true}"]
             moment = f"state.{columns.effective_from}"
         moment = self._time() or moment
 
-        names, values = [], []
-        for number, (role, dimension) in enumerate(fact.dimensions, start=1):
+        values = {}
+        for number, (name, (role, dimension)) in enumerate(fact_keys(fact, naming).items(), start=1):
             member = f"member_{number}"
             held = self.covers(member, moment) if moment else f"{member}.{columns.is_current} = {self.scheme.true}"
             is_its = f"{member}.{quote(dimension.hub.key_column)} = link.{quote(role.key_column)}"
             joins.append(
                 f"LEFT JOIN {quote(dimension.table)} AS {member} ON {all_of([is_its, *[held] * dimension.keeps_history])}"
             )
-            is_plain = role.name == role.hub.name
-            names.append(
-                dimension.key_column if is_plain else f"{naming.dimension.format(name=vault_name(role.name))}_key"
-            )
-            values.append(f"COALESCE({member}.{quote(dimension.key_column)}, {self.scheme.ghost_hashdiff('unknown')})")
-        names += [name for _, name in measures]
-        values += [f"{holder}.{quote(name)}" for holder, name in measures]
-        chosen = dict(zip(map(quote, distinct_names(names)), values, strict=True))
+            values[name] = f"COALESCE({member}.{quote(dimension.key_column)}, {self.scheme.ghost_hashdiff('unknown')})"
+        for name, (holder, column) in fact_measures(fact, naming, self.layout_of).items():
+            values[name] = f"{'link' if holder is fact.link else 'state'}.{quote(column)}"
+        chosen = {quote(name): sql for name, sql in values.items()}
         return f"SELECT {aliased(chosen)} FROM {quote(fact.link.table)} AS link {' '.join(joins)} WHERE {all_of(conditions)}"
 
     def touched(self, is_new: str) -> list[str]:

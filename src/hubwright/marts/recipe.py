@@ -60,13 +60,3 @@ class Recipe(ABC):
 
 def among(column: str, keys: str | None) -> str:
     return f"{column} IN ({keys})" if keys else "1 = 1"
-
-
-def distinct_names(names: Iterable[str]) -> list[str]:
-    """A name that comes again gets a number."""
-    given: list[str] = []
-    for name in names:
-        given.append(
-            next(each for each in (name, *(f"{name}_{n}" for n in range(2, len(given) + 3))) if each not in given)
-        )
-    return given

@@ -1,10 +1,9 @@
 """Traces a model from source columns, through `derive`, to vault columns and marts. No I/O."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 from hubwright.load.evolution import Evolution
-from hubwright.marts.recipe import distinct_names
+from hubwright.marts.columns import bridge_keys, dimension_columns, fact_keys, fact_measures, pit_pointers
 from hubwright.model.entities import Entity, Hub, Link, Model, Role, Satellite, Source
 from hubwright.model.layout import Layout
 from hubwright.model.marts import SNAPSHOT, Bridge, Dimension, Fact, Pit, Rule
@@ -128,8 +127,8 @@ class _Tracer:
             column(name)
         return node
 
-    def _stored(self, entity: Entity) -> list[Field]:
-        return [self._tables[entity.table].fields[each.name] for each in self._layouts[entity.table].columns]
+    def _layout(self, entity: Entity) -> Layout:
+        return self._layouts[entity.table]
 
     def _dimension(self, dimension: Dimension, node: Node) -> None:
         hub, naming = self._tables[dimension.hub.table], self._naming
@@ -138,15 +137,8 @@ class _Tracer:
         node.column(dimension.key_column, hub.fields[dimension.hub.key_column]).type = "key"
         for name in key_names(dimension.hub):
             _copy(node, name, hub.fields[name])
-        stored = [(satellite, column) for satellite in dimension.satellites for column in self._stored(satellite)]
-        own = [dimension.key_column, *dimension.hub.business_key]
-        uses = Counter([*own, *(column.name for _, column in stored)])
-        names = (
-            f"{vault_name(each.name)}_{column.name}" if uses[column.name] > 1 else column.name
-            for each, column in stored
-        )
-        for name, (_, column) in zip(distinct_names([*own, *names])[len(own) :], stored, strict=True):
-            _copy(node, name, column)
+        for name, (satellite, column) in dimension_columns(dimension, self._layout).items():
+            _copy(node, name, self._tables[satellite.table].fields[column.name])
         starts = [self._tables[each.table].fields[naming.effective_from] for each in dimension.satellites]
         for name in (naming.effective_from, naming.effective_to):
             node.column(name, *starts).type = "timestamp"
@@ -156,20 +148,12 @@ class _Tracer:
         link, naming = self._tables[fact.link.table], self._naming
         node.hangs_on(link)
         node.has_all_columns = all(self._tables[each.table].has_all_columns for each in fact.satellites)
-        columns = []
-        for role, dimension in fact.dimensions:
-            own_name = f"{naming.dimension.format(name=vault_name(role.name))}_key"
-            member = self._tables[dimension.table].fields[dimension.key_column]
-            columns.append((dimension.key_column if role.name == role.hub.name else own_name, member))
-        columns += [(name, link.fields[name]) for name in key_names(fact.link)]
-        columns += [(each.name, each) for each in self._stored(fact.link)]
-        for satellite in fact.satellites:
-            fields = self._tables[satellite.table].fields
-            start = fields[naming.effective_from]
-            held = [*(fields[name] for name in key_names(satellite)[1:]), *self._stored(satellite), start]
-            columns += [(each.name, each) for each in held] + [(naming.effective_to, start)] * fact.keeps_history
-        for name, (_, origin) in zip(distinct_names(name for name, _ in columns), columns, strict=True):
-            _copy(node, name, origin)
+        for name, (_, dimension) in fact_keys(fact, naming).items():
+            _copy(node, name, self._tables[dimension.table].fields[dimension.key_column])
+        for name, (holder, column) in fact_measures(fact, naming, self._layout).items():
+            # A period ends where the next one starts.
+            is_end = holder is not fact.link and column == naming.effective_to
+            _copy(node, name, self._tables[holder.table].fields[naming.effective_from if is_end else column])
 
     def _pit(self, pit: Pit, node: Node) -> None:
         parent, key = self._tables[pit.parent.table], pit.parent.key_column
@@ -177,20 +161,15 @@ class _Tracer:
         _copy(node, key, parent.fields[key])
         node.column(SNAPSHOT)
         for satellite in pit.satellites:
-            for name in (key, self._naming.effective_from):
-                _copy(node, f"{vault_name(satellite.name)}_{name}", self._tables[satellite.table].fields[name])
-            node.column(f"{vault_name(satellite.name)}_{self._naming.load_id}")
+            fields = self._tables[satellite.table].fields
+            for name, column in pit_pointers(pit, satellite, self._naming).items():
+                _copy(node, name, fields[column]) if column in fields else node.column(name)
 
     def _bridge(self, bridge: Bridge, node: Node) -> None:
-        first = bridge.crossings[0]
-        node.hangs_on(self._tables[first.link.table])
-        keys = [self._tables[first.link.table].fields[first.entry.key_column]]
-        for crossing in bridge.crossings:
-            fields = self._tables[crossing.link.table].fields
-            keys += [] if bridge.is_hierarchy else [fields[crossing.link.key_column]]
-            keys.append(fields[crossing.exit.key_column])
-        for name, origin in zip(distinct_names(each.name for each in keys), keys, strict=True):
-            _copy(node, name, origin)
+        links = [self._tables[crossing.link.table] for crossing in bridge.crossings]
+        node.hangs_on(links[0])
+        for name, (number, column) in bridge_keys(bridge).items():
+            _copy(node, name, links[number].fields[column])
         times = [SNAPSHOT] if bridge.calendar else [self._naming.effective_from, self._naming.effective_to]
         for name in times + ["depth"] * bridge.is_hierarchy:
             node.column(name)

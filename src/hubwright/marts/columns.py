@@ -1,0 +1,77 @@
+"""What a mart's columns are called and where they come from, for both its query and its lineage."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import chain, count
+from typing import TypeVar
+
+from hubwright.model.entities import Entity, Link, Role, Satellite
+from hubwright.model.layout import Layout, StoredColumn
+from hubwright.model.marts import Bridge, Dimension, Fact, Pit
+from hubwright.model.names import vault_name
+from hubwright.model.settings import Naming
+from hubwright.patterns.tables import key_names
+
+LayoutOf = Callable[[Entity], Layout]
+Origin = TypeVar("Origin")
+
+
+def dimension_columns(dimension: Dimension, layout_of: LayoutOf) -> dict[str, tuple[Satellite, StoredColumn]]:
+    """The descriptive ones. A name that comes twice gets its satellite's before it."""
+    stored = [(satellite, column) for satellite in dimension.satellites for column in layout_of(satellite).columns]
+    own = [dimension.key_column, *dimension.hub.business_key]
+    uses = Counter([*own, *(column.name for _, column in stored)])
+    named = (
+        (f"{vault_name(satellite.name)}_{column.name}" if uses[column.name] > 1 else column.name, (satellite, column))
+        for satellite, column in stored
+    )
+    return _numbered(named, taken=own)
+
+
+def fact_keys(fact: Fact, naming: Naming) -> dict[str, tuple[Role, Dimension]]:
+    return _numbered(
+        (
+            dimension.key_column
+            if role.name == role.hub.name
+            else f"{naming.dimension.format(name=vault_name(role.name))}_key",
+            (role, dimension),
+        )
+        for role, dimension in fact.dimensions
+    )
+
+
+def fact_measures(fact: Fact, naming: Naming, layout_of: LayoutOf) -> dict[str, tuple[Link | Satellite, str]]:
+    def payload(entity: Entity) -> list[str]:
+        return [column.name for column in layout_of(entity).columns]
+
+    times = [naming.effective_from, *[naming.effective_to] * fact.keeps_history]
+    held: list[tuple[Link | Satellite, str]] = [
+        (fact.link, name) for name in (*key_names(fact.link), *payload(fact.link))
+    ]
+    held += [(each, name) for each in fact.satellites for name in (*key_names(each)[1:], *payload(each), *times)]
+    return _numbered(((name, (holder, name)) for holder, name in held), taken=fact_keys(fact, naming))
+
+
+def pit_pointers(pit: Pit, satellite: Satellite, naming: Naming) -> dict[str, str]:
+    """Each with the satellite's own column: the key, the time and the load."""
+    pointed = (pit.parent.key_column, naming.effective_from, naming.load_id)
+    return {f"{vault_name(satellite.name)}_{name}": name for name in pointed}
+
+
+def bridge_keys(bridge: Bridge) -> dict[str, tuple[int, str]]:
+    """Each with the number of its crossing and the column of that link."""
+    held = [(0, bridge.crossings[0].entry.key_column)]
+    for number, crossing in enumerate(bridge.crossings):
+        held += [(number, crossing.link.key_column)] * (not bridge.is_hierarchy) + [(number, crossing.exit.key_column)]
+    return _numbered((name, (number, name)) for number, name in held)
+
+
+def _numbered(columns: Iterable[tuple[str, Origin]], taken: Iterable[str] = ()) -> dict[str, Origin]:
+    """A name that comes again gets a number."""
+    named: dict[str, Origin] = {}
+    used = set(taken)
+    for name, origin in columns:
+        free = next(each for each in chain([name], map(f"{name}_{{}}".format, count(2))) if each not in used)
+        named[free] = origin
+        used.add(free)
+    return named
