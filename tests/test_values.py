@@ -1,6 +1,7 @@
 """Keys, typed values, and what becomes of bad ones."""
 
 import hashlib
+import itertools
 import json
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -223,6 +224,26 @@ def test_no_change_slips_past_the_snapshot_fingerprints(shop):
     for number, rows in enumerate(zip(*changes, strict=True), start=1):
         frame = [{"id": key, "x": x, "y": y, "n": n} for key, (x, y, n) in enumerate(rows)]
         assert vault.load({"c": frame}, as_of=day(number)).entities[-1].rows_inserted == len(changes)
+
+
+@pytest.mark.parametrize(
+    ("column_type", "values"),
+    [
+        ("decimal(20,8)", ["0", "1", "-1", "10000", "0.0001", "-0.0001"]),
+        ("bigint", ["0", "1", "-1", str(2**32), str(2**32 + 1), str(-(2**63))]),
+        ("integer", ["0", "1", "-1"]),
+        ("boolean", ["true", "false"]),
+        ("date", ["2000-01-01", "0001-01-01", "9999-12-31"]),
+    ],
+)
+def test_a_snapshot_notices_any_change_between_two_pairs_of_values(shop, column_type, values):
+    pairs = itertools.product([*values, ""], repeat=2)
+    changes = list(itertools.permutations(pairs, 2))
+    satellites = {"home": {"parent": "customer", "columns": ["x", "y"]}}
+    shop.model(customers(satellites, mode="snapshot", types=dict.fromkeys("xy", column_type)))
+    for number, rows in enumerate(zip(*changes, strict=True), start=1):
+        text = "id,x,y\n" + "".join(f"{key},{x},{y}\n" for key, (x, y) in enumerate(rows))
+        assert shop.load(number, text, strict=True).entities[-1].rows_inserted == len(changes)
 
 
 def test_a_large_delivery_gives_what_a_small_one_does(shop):

@@ -75,7 +75,10 @@ class Batch:
         # Where every sighting is a version, no row can be spared.
         has_image = sweeps and not any(satellite.keep_unchanged for satellite in self.source.satellites)
         state = self._image_state() if has_image else None
-        facts = self._stage_changes(state) if state else self._stage(self._all_rows(has_image), has_image)
+        differences = self._run([self._image.difference_step()]).total() if state else 0
+        if state and state.is_last_word and not differences and state.as_of < entry.as_of:
+            return self._repeat_last_snapshot()
+        facts = self._stage_changes(state, differences) if state else self._stage(self._all_rows(has_image), has_image)
         if sweeps and facts.has_unreadable_keys:
             facts = self._stage(self.rows.relation, has_prints=False) if state else facts
             sweeps, has_image, state = False, False, None
@@ -100,15 +103,19 @@ class Batch:
             counts.append(self._counts(entity, written, rejections[entity.table], facts, sweeps))
         if renews_image:
             self._run(self._image.renewal_steps(is_partial=state is not None, has_rejects=bool(rejections)))
-            record: dict[str, object] = {
-                "signature": self._signature,
-                "load_id": entry.load_id,
-                "as_of": entry.as_of.isoformat(),
-            }
-            record["keys"] = self.stage.timeline_keys
-            self._catalog.put("image", self.source.image_table, record)
+            self._record_image()
         self.session.report.rejected += rejected
         return replace(entry, rows_rejected=rejected), counts
+
+    def _repeat_last_snapshot(self) -> tuple[Entry, list[dict[str, object]]]:
+        """Only the journal has something to learn."""
+        facts = Facts(0, 0, self.entry.as_of, self.entry.as_of, frozenset(), frozenset(), has_unreadable_keys=False)
+        self._record_image()
+        return self.entry, [self._counts(each, Counter(), 0, facts, sweeps=True) for each in self.source.entities]
+
+    def _record_image(self) -> None:
+        record = {"signature": self._signature, "load_id": self.entry.load_id, "as_of": self.entry.as_of.isoformat()}
+        self._catalog.put("image", self.source.image_table, record | {"keys": self.stage.timeline_keys})
 
     def _run(self, steps: Iterable[Step]) -> Counter[str]:
         return self.session.run(steps, is_large=self.entry.rows_read >= _LARGE)
@@ -139,8 +146,7 @@ class Batch:
             select = f"SELECT ROW_NUMBER() OVER (ORDER BY file_number, line_number) AS row_id, staged.* FROM ({select}) AS staged"
         self._engine.scratch(STAGE, select, numbered=not self.stage.last_row_wins, is_large=count >= _LARGE)
 
-    def _stage_changes(self, state: ImageState) -> Facts:
-        differences = self._run([self._image.difference_step()]).total()
+    def _stage_changes(self, state: ImageState, differences: int) -> Facts:
         facts = self._stage(self._image.fresh_rows, has_prints=True, count=differences // 2)
         if self._run(self._image.doubt_steps(state, self.entry.as_of))[RECALLED]:
             return self._stage(self._image.fresh_and_recalled_rows, has_prints=True)
@@ -153,7 +159,13 @@ class Batch:
         if not self._engine.rows(f"SELECT 1 FROM {self._image.table} LIMIT 1"):
             # Emptied by a crash, it would hide deletions.
             return None
-        return ImageState(record["load_id"], datetime.fromisoformat(record["as_of"]))
+        as_of, session = datetime.fromisoformat(record["as_of"]), self.session
+        is_last_word = all(
+            session.latest_sightings.get(each.table, datetime.min) <= min(as_of, self.entry.as_of)
+            and session.latest_loads.get(each.table, 0) <= record["load_id"]
+            for each in self.source.satellites
+        )
+        return ImageState(record["load_id"], as_of, is_last_word)
 
     def _can_be_image(self, state: ImageState | None, facts: Facts) -> bool:
         """An image must be what the vault says of its time, and is of most use when it is the newest."""
@@ -219,5 +231,5 @@ class Batch:
         self.session.report.entities.append(counts)
         latest = facts.latest if isinstance(entity, Satellite) else None
         if latest:
-            self.session.saw(entity.table, latest)
+            self.session.saw(entity.table, latest, entry.load_id)
         return asdict(counts) | {"is_snapshot": sweeps, "latest_sighting": latest}

@@ -105,11 +105,9 @@ class Journal:
         its_rows = f"load_id = {entry.load_id} AND source = {self._literal(entry.source)}"
         return dict(self._engine.rows(f"SELECT entity, is_snapshot FROM {LOADS.name} WHERE {its_rows}"))
 
-    def latest_sightings(self) -> dict[str, datetime]:
-        where = "latest_sighting IS NOT NULL"
-        return dict(
-            self._engine.rows(f"SELECT entity, MAX(latest_sighting) FROM {LOADS.name} WHERE {where} GROUP BY entity")
-        )
+    def latest_sightings(self) -> list[tuple[str, datetime, int]]:
+        return self._engine.rows(f"""SELECT entity, MAX(latest_sighting), MAX(load_id) FROM {LOADS.name}
+            WHERE latest_sighting IS NOT NULL GROUP BY entity""")
 
     def record(self, entry: Entry, counts: Sequence[dict[str, object]]) -> None:
         dialect = self._engine.dialect

@@ -82,5 +82,5 @@ def apply_model(session: Session, *, only_stored: bool) -> list[Table]:
         migrations = [migration for migration in migrations if migration.before]
     tables = structure.apply(migrations)
     if any(migration.before and migration.before.table != migration.after.table for migration in migrations):
-        session.latest_sightings = session.journal.latest_sightings()
+        session.recall_sightings()
     return tables

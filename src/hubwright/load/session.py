@@ -37,7 +37,13 @@ class Session:
         self.heading = ""
         exists = self.structure.catalog.exists
         self.last_load_id, self._last_load_date = self.journal.last_load() if exists else (0, None)
-        self.latest_sightings = self.journal.latest_sightings() if exists else {}
+        self.recall_sightings()
+
+    def recall_sightings(self) -> None:
+        """By satellite, the latest time at which any load saw anything, and the last load that did."""
+        seen = self.journal.latest_sightings() if self.structure.catalog.exists else []
+        self.latest_sightings = {table: moment for table, moment, _ in seen}
+        self.latest_loads = {table: load_id for table, _, load_id in seen}
 
     def is_current(self) -> bool:
         """After the lock has been given up and taken again: whether nobody else has written meanwhile."""
@@ -61,7 +67,8 @@ class Session:
             written[step.tally or step.scratch or ""] += rows
         return written
 
-    def saw(self, table: str, moment: datetime) -> None:
+    def saw(self, table: str, moment: datetime, load_id: int) -> None:
+        self.latest_loads[table] = load_id
         self.latest_sightings[table] = max(moment, self.latest_sightings.get(table, moment))
 
     def progress(self, activity: str) -> None:

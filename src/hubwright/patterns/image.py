@@ -29,6 +29,8 @@ RECALLED = "vault_recalled"
 class ImageState:
     load_id: int
     as_of: datetime
+    is_last_word: bool
+    """Whether the source's timelines hold nothing that was loaded later, or is of a time after either snapshot's."""
 
 
 class Image:
@@ -72,7 +74,8 @@ class Image:
             sharing = (each for each in stage.source.satellites if stage.timeline_keys[each.table] == key)
             timelines = (Timeline(stage.scheme, each, stage.layouts[each.table]) for each in sharing)
             suspects = [f"SELECT {key} AS timeline_key FROM {STAGE}", f"SELECT {key} FROM {_GONE}"]
-            suspects += [f"SELECT {each.key} FROM {each.table} WHERE {was_written}" for each in timelines]
+            if not state.is_last_word:
+                suspects += [f"SELECT {each.key} FROM {each.table} WHERE {was_written}" for each in timelines]
             doubted = (
                 f"SELECT DISTINCT timeline_key FROM ({union_all(suspects)}) AS suspects WHERE timeline_key IS NOT NULL"
             )

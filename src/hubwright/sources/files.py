@@ -1,5 +1,6 @@
 """A delivered file: its format, its digest, and its bytes or text."""
 
+import hashlib
 import io
 import re
 from collections.abc import Iterator
@@ -72,11 +73,8 @@ class DeliveredFile:
         return in_utc(datetime.fromtimestamp(self.version()[1] / 1e9, UTC))
 
     def digest(self) -> str:
-        digest = xxhash.xxh3_128()
         with self.reading(), self.path.open("rb") as stream:
-            while block := stream.read(_BLOCK):
-                digest.update(block)
-        return digest.hexdigest()
+            return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
 
     def open(self) -> IO[bytes]:
         import pyarrow

@@ -120,12 +120,28 @@ class PostgresDialect(Dialect):
         return f"STRING_AGG({self.cast(digest, TEXT)}, ',' ORDER BY {digest})"
 
     def fingerprint(self, values: Sequence[tuple[str, ColumnType]]) -> str:
-        # By way of text: the hashes of other types fold 64 bits onto 32, or ignore a number's sign.
-        others = [piece for value, column_type in values if column_type != TEXT for piece in (value, "'|'")]
-        seed = f"HASHTEXTEXTENDED({self.concat(others)}, 0)" if others else "0"
-        for text in (value for value, column_type in values if column_type == TEXT):
-            seed = f"HASHTEXTEXTENDED(COALESCE({text}, ''), {seed} # CAST({text} IS NULL AS INTEGER))"
+        seed = "0"
+        for value, column_type in values:
+            seed = self._mixed(seed, value, column_type)
         return seed
+
+    def _mixed(self, seed: str, value: str, column_type: ColumnType) -> str:
+        """The types' own hashes are quick, but some fold 64 bits onto 32, ignore the sign, or pass a zero's seed on."""
+        flagged = f"{seed} # CAST({value} IS NULL AS INTEGER)"
+        match column_type.kind:
+            case "integer" | "boolean":
+                return f"HASHINT4EXTENDED(COALESCE(CAST({value} AS INTEGER), 0), {flagged})"
+            case "bigint":
+                return (
+                    f"HASHINT8EXTENDED(COALESCE({value} >> 32, 0), HASHINT8EXTENDED(COALESCE({value}, 0), {flagged}))"
+                )
+            case "date":
+                finite = f"GREATEST(LEAST({value}, DATE '5874897-12-31'), DATE '4714-11-24 BC')"
+                return f"HASHINT4EXTENDED({finite} - DATE '2000-01-01', {flagged})"
+            case "decimal":
+                sign = f"COALESCE(CAST({value} < 0 AS INTEGER), 2)"
+                return f"HASHINT4EXTENDED({sign}, HASH_NUMERIC_EXTENDED(COALESCE({value}, 0), {seed}))"
+        return f"HASHTEXTEXTENDED(COALESCE({self.cast(value, TEXT)}, ''), {flagged})"
 
     def json_object(self, texts: dict[str, str]) -> str:
         names, values = commas(map(self.literal, texts)), commas(texts.values())
