@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import server
-from harness import flags, in_own_process, new_target
+from harness import flags, in_own_process, new_process, new_target
 from run import load_ours
 from workload import write_deliveries
 
@@ -16,10 +16,14 @@ DAYS = 302
 def timed(url, scratch, folders):
     """Loads the folders into a new vault in this order, and returns each one's seconds."""
     seconds = {}
-    with server.staged(url, folders) if url else nullcontext(), new_target(url, scratch, "growth") as target:
+    with (
+        server.staged(url, folders) if url else nullcontext(),
+        new_target(url, scratch, "growth") as target,
+        new_process() as run,
+    ):
         for folder in folders:
             server.settle(url) if url else None
-            (seconds[folder], _), _ = in_own_process(load_ours, target, folder)
+            (seconds[folder], _), _ = run(load_ours, target, folder)
     return seconds
 
 
@@ -48,7 +52,7 @@ def age(url, scratch, scale, seed):
     # Means, so that the loads which tidy the file count too.
     early, late = (statistics.mean(part) for part in (deltas[2:18], deltas[-16:]))
     print(
-        f"the 16 deltas around the 10th, and up to the {len(deltas)}nd: {early:.2f} s, {late:.2f} s ({late / early:.1f}×)"
+        f"the 16 deltas around the 10th, and up to the {len(deltas)}th: {early:.2f} s, {late:.2f} s ({late / early:.1f}×)"
     )
 
 
