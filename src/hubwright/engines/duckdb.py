@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -15,13 +15,12 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from hubwright.engines.duckdb_types import field_of
 from hubwright.engines.engine import Engine, Field
 from hubwright.engines.memory import megabytes
 from hubwright.engines.names import split_name
 from hubwright.errors import EngineError, VaultBusyError
-from hubwright.model import types
 from hubwright.sql.duckdb import DuckDBDialect
-from hubwright.sql.tables import Table
 
 if TYPE_CHECKING:
     import pyarrow
@@ -30,19 +29,6 @@ _CATALOG = "hubwright_vault"
 _MEGABYTES_PER_THREAD = 900
 _MOST_KEPT_BYTES = 2**25
 _QUERIES = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI, duckdb.StatementType.EXPLAIN)
-_EXACT_TYPES = {
-    "VARCHAR": types.TEXT,
-    "BLOB": types.BINARY,
-    "BOOLEAN": types.BOOLEAN,
-    "DATE": types.DATE,
-    "DOUBLE": types.DOUBLE,
-    **dict.fromkeys(["TINYINT", "UTINYINT", "SMALLINT", "USMALLINT", "INTEGER"], types.INTEGER),
-    **dict.fromkeys(["UINTEGER", "BIGINT"], types.BIGINT),
-    **dict.fromkeys(["TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP WITH TIME ZONE"], types.TIMESTAMP),
-    "UBIGINT": types.decimal(20, 0),
-}
-# These can hold more than their nearest type, so they go by way of text, where any loss is noticed.
-_WIDER_TYPES = {"TIMESTAMP_NS": types.TIMESTAMP, **dict.fromkeys(["HUGEINT", "UHUGEINT"], types.decimal(38, 0))}
 
 
 class DuckDBEngine(Engine):
@@ -170,19 +156,10 @@ class DuckDBEngine(Engine):
     def fields(self, select: str) -> list[Field]:
         with self._running(select):
             relation = self._connection.sql(select)
-            return [self._field(name, str(kind)) for name, kind in zip(relation.columns, relation.types, strict=True)]
-
-    def _field(self, name: str, native: str) -> Field:
-        column = self.dialect.quote(name)
-        exact = types.parse_type(native) if re.fullmatch(r"DECIMAL\([0-9,]+\)", native) else _EXACT_TYPES.get(native)
-        if exact:
-            return Field(name, self.dialect.cast(column, exact), exact, exact, is_utc=native.endswith("TIME ZONE"))
-        is_nested = native.endswith("]") or native.startswith(("STRUCT", "MAP", "UNION"))
-        text = self.dialect.cast(f"TO_JSON({column})" if is_nested else column, types.TEXT)
-        if native == "FLOAT":
-            # By its text, so that 0.1 stays 0.1.
-            return Field(name, self.dialect.cast(text, types.DOUBLE), types.DOUBLE, types.DOUBLE)
-        return Field(name, text, types.TEXT, None if "NULL" in native[:6] else _WIDER_TYPES.get(native, types.TEXT))
+            return [
+                field_of(self.dialect, name, str(kind))
+                for name, kind in zip(relation.columns, relation.types, strict=True)
+            ]
 
     def relations(self) -> set[str]:
         here = f"database_name = '{_CATALOG}' AND LOWER(schema_name) = LOWER({self.dialect.literal(self._schema)})"
@@ -308,13 +285,6 @@ class DuckDBEngine(Engine):
 
     def receive(self, name: str, select: str) -> str:
         return f"({select})"
-
-    def ensure_indexes(self, tables: Sequence[Table]) -> None:
-        """DuckDB scans faster than it keeps an index of random keys."""
-
-    def views_lifted(self, relations: Sequence[str], expendable: Sequence[str]) -> AbstractContextManager[None]:
-        # DuckDB binds a view when it is read.
-        return nullcontext()
 
     def roll_back(self) -> None:
         with suppress(duckdb.Error):

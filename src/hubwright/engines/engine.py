@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -92,16 +92,16 @@ class Engine(ABC):
     def receive(self, name: str, select: str) -> str:
         """Makes a query on the reader available here, and returns the SQL for that relation."""
 
-    @abstractmethod
-    def ensure_indexes(self, tables: Sequence[Table]) -> None:
+    def ensure_indexes(self, tables: Sequence[Table]) -> None:  # noqa: B027 (columns are scanned faster than indexed)
         """Readies tables that have been written to for the queries to come."""
 
-    @abstractmethod
     def views_lifted(self, relations: Sequence[str], expendable: Sequence[str]) -> AbstractContextManager[None]:
         """Lets the relations be altered, dropped and made again under views that depend on them.
 
-        A dependent view that no longer fits is an error, unless it is `expendable`.
+        A dependent view that no longer fits is an error, unless it is `expendable`. Most engines bind a view when it is
+        read, and have nothing to do.
         """
+        return nullcontext()
 
     @abstractmethod
     def roll_back(self) -> None: ...
@@ -165,6 +165,10 @@ class Engine(ABC):
     def scratch_by(self, name: str, select: str, column: str) -> None:
         """Like `scratch`, for rows that will be fetched by one column's value."""
         self.scratch(name, f"{select} ORDER BY {column}")
+
+    @property
+    def scratch_names(self) -> list[str]:
+        return [name for name, _ in self._scratch]
 
     def drop_scratch(self, name: str) -> None:
         for entry in [entry for entry in self._scratch if entry[0] == name]:

@@ -46,7 +46,7 @@ class Target:
             return
         if _POSTGRES.match(self.address):
             with needs_extra("postgres", "A PostgreSQL target"):
-                from hubwright.engines.postgres import PostgresEngine
+                from hubwright.engines.postgres.engine import PostgresEngine
             with closing(
                 PostgresEngine(self.address, self.schema, writable=writable, wait=self.wait, memory=self.memory)
             ) as server:

@@ -81,7 +81,7 @@ class Dialect(ABC):
 
     def upper(self, text: str) -> str:
         """Engines and locales disagree beyond ASCII, so the rest goes by one fixed table."""
-        small, capital = _case_pairs()
+        small, capital = case_pairs()
         return (
             f"CASE WHEN {self.is_ascii(text)} THEN {self.upper_ascii(text)} "
             f"ELSE TRANSLATE({text}, {self.literal(small)}, {self.literal(capital)}) END"
@@ -234,11 +234,11 @@ class Dialect(ABC):
 
 def upper(text: str) -> str:
     """What `Dialect.upper` gives."""
-    return text.translate(str.maketrans(*_case_pairs()))
+    return text.translate(str.maketrans(*case_pairs()))
 
 
 @functools.cache
-def _case_pairs() -> tuple[str, str]:
+def case_pairs() -> tuple[str, str]:
     """Latin, Greek, Cyrillic and Armenian letters that have one capital among them. Keys depend on this table."""
     letters = {chr(code) for block in (range(0x61, 0x7B), range(0xC0, 0x590), range(0x1E00, 0x2000)) for code in block}
     capitals = letters | set("ABCDEFGHIJKLMNOPQRSTUVWXYZ")

@@ -11,7 +11,7 @@ from typing import ClassVar, NoReturn
 
 from hubwright.model.types import BIGINT, BINARY, DATE, TEXT, TIMESTAMP, UUID, ColumnType, decimal
 from hubwright.sql.clauses import all_of, commas
-from hubwright.sql.dialect import SPACES, Dialect, _case_pairs
+from hubwright.sql.dialect import SPACES, Dialect, case_pairs
 
 COLLATION = "Latin1_General_100_BIN2_UTF8"
 _ALGORITHMS = {"md5": "MD5", "sha1": "SHA1", "sha256": "SHA2_256", "sha512": "SHA2_512"}
@@ -78,7 +78,7 @@ class TSqlDialect(Dialect):
         return self.cast(f"TRIM({spaces} FROM CAST({text} AS NVARCHAR(MAX)))", TEXT)
 
     def upper(self, text: str) -> str:
-        small, capital = _case_pairs()
+        small, capital = case_pairs()
         return self.cast(f"TRANSLATE(CAST({text} AS NVARCHAR(MAX)), N'{small}', N'{capital}')", TEXT)
 
     def text_of(self, value: str, column_type: ColumnType) -> str:

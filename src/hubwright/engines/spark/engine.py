@@ -2,16 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
 
-from hubwright.engines.duckdb import DuckDBEngine
-from hubwright.engines.engine import Engine, Field, Scan
+from hubwright.engines.engine import Field, Scan
 from hubwright.engines.names import split_name
+from hubwright.engines.remote import RemoteEngine
 from hubwright.engines.spark import scans
 from hubwright.engines.spark.changes import Changes
 from hubwright.engines.spark.lease import Lease
@@ -20,7 +19,6 @@ from hubwright.engines.spark.statements import split
 from hubwright.engines.spark.store import Store
 from hubwright.errors import EngineError, without_secrets
 from hubwright.sql.spark import SparkDialect
-from hubwright.sql.tables import Table
 
 if TYPE_CHECKING:
     import pyarrow
@@ -35,7 +33,7 @@ _SETTINGS |= {"spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "96MB"}
 _BROADCAST_ROWS = 300_000
 
 
-class SparkEngine(Engine):
+class SparkEngine(RemoteEngine):
     dialect = SparkDialect()
     scans_files = True
 
@@ -68,10 +66,6 @@ class SparkEngine(Engine):
     @property
     def version(self) -> str:
         return f"spark {self._spark.version}"
-
-    @cached_property
-    def reader(self) -> DuckDBEngine:
-        return DuckDBEngine()
 
     def execute(self, sql: str) -> int:
         written = 0
@@ -147,8 +141,7 @@ class SparkEngine(Engine):
             self._is_tidy = True
 
     def close(self) -> None:
-        if "reader" in vars(self):
-            self.reader.close()
+        super().close()
         with self._turn, suppress(EngineError), _translated():
             for name in self._frames:
                 self._spark.catalog.dropTempView(name)
@@ -216,13 +209,6 @@ class SparkEngine(Engine):
             self.rows(f"SELECT {scans.BROKEN} FROM {name} WHERE {scans.BROKEN} IS NOT NULL") if may_be_broken else []
         )
         return Scan(f"FROM {name} WHERE {scans.BROKEN} IS NULL", "vault_line", fields, [text for (text,) in broken])
-
-    def ensure_indexes(self, tables: Sequence[Table]) -> None:
-        """Spark has none."""
-
-    def views_lifted(self, relations: Sequence[str], expendable: Sequence[str]) -> AbstractContextManager[None]:
-        # Spark binds a view when it is read.
-        return nullcontext()
 
 
 @contextmanager

@@ -1,22 +1,22 @@
-"""PostgreSQL, through psycopg. It needs no superuser, no extension and no file on the server."""
+"""The engine for one connection."""
 
 import hashlib
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import psycopg
 
-from hubwright.engines.duckdb import DuckDBEngine
-from hubwright.engines.engine import Engine, Field
+from hubwright.engines.engine import Field
 from hubwright.engines.names import split_name
-from hubwright.engines.postgres_connection import connect
-from hubwright.engines.postgres_types import field_of, to_arrow
+from hubwright.engines.postgres.connection import connect
+from hubwright.engines.postgres.types import field_of, to_arrow
+from hubwright.engines.postgres.views import lifted
+from hubwright.engines.remote import RemoteEngine
 from hubwright.errors import ConnectionLostError, EngineError, VaultBusyError
 from hubwright.model.types import BINARY, UUID
 from hubwright.sql.clauses import aliased, commas
@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 _WORTH_A_CONNECTION = 50_000
 
 
-class PostgresEngine(Engine):
+class PostgresEngine(RemoteEngine):
     dialect = PostgresDialect()
 
     def __init__(self, address: str, schema: str | None, *, writable: bool, wait: float, memory: str | None) -> None:
-        super().__init__()
-        self._address, self._writable, self._wait, self._memory = address, writable, wait, memory
+        super().__init__(memory)
+        self._address, self._writable, self._wait = address, writable, wait
         self._has_sha1 = False
         self._many_rows: bool | None = None
         self._joins = ""
@@ -56,19 +56,6 @@ class PostgresEngine(Engine):
     @property
     def version(self) -> str:
         return f"postgres {self._connection.info.server_version // 10_000}"
-
-    @cached_property
-    def reader(self) -> DuckDBEngine:
-        return DuckDBEngine(self._memory)
-
-    @contextmanager
-    def workspace(self) -> Iterator[None]:
-        # A reader that is first opened inside has nothing older to keep.
-        kept = list(self.reader._scratch) if "reader" in vars(self) else []
-        with super().workspace():
-            yield
-        for name, _ in [each for each in self.reader._scratch if each not in kept] if "reader" in vars(self) else ():
-            self.reader.drop_scratch(name)
 
     @contextmanager
     def _running(self, sql: str) -> Iterator[None]:
@@ -217,8 +204,7 @@ class PostgresEngine(Engine):
 
     def close(self) -> None:
         self._connection.close()
-        if "reader" in vars(self):
-            self.reader.close()
+        super().close()
 
     def _create_scratch(self, name: str, select: str, *, numbered: bool, is_large: bool) -> int:
         if numbered:
@@ -287,40 +273,5 @@ class PostgresEngine(Engine):
             ";\n".join([*statements, f"ANALYZE {commas(dict.fromkeys(quote(table.name) for table in tables))}"])
         )
 
-    @contextmanager
-    def views_lifted(self, relations: Sequence[str], expendable: Sequence[str]) -> Iterator[None]:
-        """Views that others built on these relations are made again afterwards, and all get their grants back."""
-        if not relations:
-            yield
-            return
-        literal = self.dialect.literal
-        roots = commas(f"TO_REGCLASS({literal(self.dialect.quote(name))})" for name in relations)
-        views = self.rows(f"""WITH RECURSIVE above (oid, depth) AS (
-                SELECT oid, 0 FROM pg_class WHERE oid IN ({roots})
-                UNION SELECT ev_class, depth + 1 FROM above JOIN pg_depend ON refobjid = above.oid
-                JOIN pg_rewrite ON pg_rewrite.oid = objid AND classid = 'pg_rewrite'::REGCLASS WHERE ev_class <> above.oid)
-            SELECT oid::REGCLASS::TEXT, oid IN ({roots}), pg_get_viewdef(oid), ARRAY_TO_STRING(reloptions, ', '),
-                relowner::REGROLE::TEXT, ARRAY(
-                    SELECT FORMAT('GRANT %s ON %s TO %s', privilege_type, oid::REGCLASS,
-                        CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE grantee::REGROLE::TEXT END)
-                    FROM ACLEXPLODE(relacl) WHERE grantee <> relowner)
-            FROM pg_class JOIN (SELECT oid, MAX(depth) AS depth FROM above GROUP BY oid) AS deepest USING (oid)
-            WHERE relkind IN ('v', 'r') ORDER BY depth""")
-        for name, is_own, *_ in reversed(views):
-            if not is_own:
-                self.execute(f"DROP VIEW {name}")
-        yield
-        for name, is_own, definition, options, owner, grants in views:
-            self.execute("SAVEPOINT lifted")
-            try:
-                if not is_own:
-                    self.execute(f"CREATE VIEW {name} {f'WITH ({options})' if options else ''} AS {definition}")
-                if self.row(f"SELECT TO_REGCLASS({literal(name)}) IS NOT NULL")[0]:
-                    self.execute("; ".join([*grants, f"ALTER TABLE {name} OWNER TO {owner}"]))
-            except EngineError as error:
-                self.execute("ROLLBACK TO lifted")
-                if name.strip('"') not in expendable:
-                    raise EngineError(
-                        f"the view {name} does not fit the changed model ({error}); change or drop it first"
-                    ) from error
-            self.execute("RELEASE lifted")
+    def views_lifted(self, relations: Sequence[str], expendable: Sequence[str]) -> AbstractContextManager[None]:
+        return lifted(self, relations, expendable) if relations else nullcontext()
