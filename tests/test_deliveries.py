@@ -1,6 +1,7 @@
 """Which files make a delivery, when it is skipped, and when it is refused."""
 
 import os
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -206,3 +207,22 @@ def test_content_that_comes_again_keeps_its_mode(local):
     assert local.history() == [("K1", "Oslo", 1, 2), ("K1", "Rome", 2, None), ("K2", "Bern", 1, None)]
     local.load(2, part, mode="snapshot")
     assert ("K2", "Bern", 1, 2) in local.history()
+
+
+def test_thousands_of_files_named_one_by_one_are_sorted_in_linear_time(local):
+    folder = local.model(customers()).write({f"part{number}.csv": "" for number in range(10_000)})
+    started = time.process_time()
+    with pytest.raises(DeliveryError, match="is empty"):
+        local.vault().load(list(folder.iterdir()), as_of=day(1), sources="c")
+    assert time.process_time() - started < 8
+
+
+def test_each_file_has_the_values_of_its_own_folders_and_is_read_once(local):
+    files = {
+        "c/city=Oslo/a.csv": "id\nK1\n",
+        "c/city=Rome/a.csv": "id\nK2\n",
+        "c/city=Bern/a.csv": "id,city\nK3,Graz\n",
+    }
+    folder = local.model(customers()).write(files)
+    assert local.vault().load([folder, folder], as_of=day(1)).entities[0].rows_read == 3
+    assert local.values("city") == {"K1": "Oslo", "K2": "Rome", "K3": "Graz"}

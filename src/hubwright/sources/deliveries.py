@@ -96,7 +96,11 @@ def merged(deliveries: Sequence[Delivery], *, is_one: bool) -> list[Delivery]:
         for name, files in delivery.parcels.items() if first is not delivery else ():
             known = first.parcels.setdefault(name, [])
             if isinstance(known, list) and isinstance(files, list):
-                known += [file for file in files if file not in known]
+                known += files
+    for delivery in groups.values():
+        for files in delivery.parcels.values():
+            if isinstance(files, list):
+                files[:] = dict.fromkeys(files)
     return [groups[key] for key in sorted(groups)]
 
 

@@ -37,7 +37,7 @@ def read_parcel(engine: Engine, source: Source, parcel: Parcel) -> Content:
         return combine(reader, [read_frame(reader, parcel.data, label)], [label], needs)
 
     if scanned := scanned_parts(engine, parcel, needs):
-        scanned = [_with_partitions(engine, part, parcel, needs) for part in scanned]
+        scanned = _with_partitions(engine, scanned, parcel, needs)
         return replace(combine(engine, scanned, [file.label for file in parcel], needs), is_table=True)
     numbered = list(enumerate(parcel, start=1))
     parts = read_parquet(reader, [(number, file) for number, file in numbered if file.format == "parquet"])
@@ -54,18 +54,27 @@ def read_parcel(engine: Engine, source: Source, parcel: Parcel) -> Content:
             from hubwright.sources.workbook_reader import read_workbook
 
             parts.append(read_workbook(reader, file, number, needs))
-    parts = [_with_partitions(reader, part, parcel, needs) for part in parts]
+    parts = _with_partitions(reader, parts, parcel, needs)
     return combine(reader, parts, [file.label for file in parcel], needs)
 
 
-def _with_partitions(reader: Engine, part: Part, files: list[DeliveredFile], needs: Needs) -> Part:
+def _with_partitions(reader: Engine, parts: list[Part], files: list[DeliveredFile], needs: Needs) -> list[Part]:
     """Adds the columns that the model names and that only folders such as `country=NO/` hold."""
-    if part.fields is None:
-        return part
     by_file = [{fold(name): value for name, value in file.partitions} for file in files]
-    names = {name for each in by_file for name in each} & needs.named.keys() - {fold(each.name) for each in part.fields}
-    fields = list(part.fields)
-    for name in sorted(names):
-        value = reader.dialect.pick(part.file_number, [each.get(name, "") for each in by_file])
-        fields.append(Field(name, f"NULLIF(NULLIF({value}, '__HIVE_DEFAULT_PARTITION__'), '')", TEXT, TEXT))
-    return replace(part, fields=fields)
+    names = sorted({name for each in by_file for name in each} & needs.named.keys())
+
+    def from_folders(part: Part, name: str) -> Field:
+        # A part of one file needs no list of every other file's value.
+        own = [by_file[int(part.file_number) - 1]] if part.file_number.isdecimal() else by_file
+        value = reader.dialect.pick(part.file_number, [each.get(name, "") for each in own])
+        return Field(name, f"NULLIF(NULLIF({value}, '__HIVE_DEFAULT_PARTITION__'), '')", TEXT, TEXT)
+
+    def completed(part: Part) -> Part:
+        if part.fields is None:
+            return part
+        present = {fold(each.name) for each in part.fields}
+        return replace(
+            part, fields=[*part.fields, *(from_folders(part, name) for name in names if name not in present)]
+        )
+
+    return list(map(completed, parts))
