@@ -5,7 +5,10 @@ import subprocess
 import sys
 
 import pyarrow.parquet
+import pytest
 from support import customers, typed
+
+from hubwright import HubwrightError
 
 
 def test_exit_statuses_and_no_tracebacks(shop):
@@ -72,3 +75,48 @@ def test_help_imports_no_engine():
     )
     assert "hubwright.cli.arguments" in result.stderr
     assert not any(name in result.stderr for name in ("duckdb", "pyarrow", "pydantic"))
+
+
+def test_json_keeps_every_column_of_one_name(local):
+    local.model(customers()).load(1, "id,city\nK1,Oslo\n")
+    printed = local.run("query", "SELECT 1 AS a, 2 AS a, 3 AS a_2, 4 AS a", "--json").stdout
+    assert json.loads(printed) == [{"a": 1, "a_3": 2, "a_2": 3, "a_4": 4}]
+
+
+def test_data_on_standard_output_is_utf8_in_any_locale(local, monkeypatch):
+    local.model(customers({"łódź": {"parent": "customer", "columns": ["city"]}})).load(1, "id,city\nK1,Łódź\n")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    as_csv = local.run("query", "SELECT city FROM sat_łódź_current", "--format", "csv", encoding="utf-8")
+    assert as_csv.stdout == "city\nŁódź\n"
+    assert "sat_łódź" in local.run("docs", "--mermaid", encoding="utf-8").stdout
+
+
+def test_arguments_that_are_no_text_are_refused(local):
+    local.model(customers()).load(1, "id,city\nK1,Oslo\n")
+    for options in ({"schema": "\udcff"}, {"target": "\udcff.duckdb"}, {}):
+        with pytest.raises(HubwrightError, match="is not UTF-8 text"):
+            local.vault(**options).query("SELECT 1" if options else "SELECT '\udcff'")
+
+
+def test_an_empty_kafka_variable_means_standard_input(local, monkeypatch):
+    monkeypatch.setenv("HUBWRIGHT_KAFKA_BOOTSTRAP_SERVERS", "")
+    local.model(customers()).run("stream", "c", input='{"id": "K1", "city": "Oslo"}\n')
+    assert local.values("city") == {"K1": "Oslo"}
+
+
+def test_init_refuses_a_schema_on_spark(local):
+    result = local.run("init", "--from-schema", "staging", "--target", "spark:warehouse")
+    assert (result.returncode, "cannot be drafted from a schema on Spark" in result.stderr) == (1, True)
+
+
+def test_show_lists_a_line_that_no_satellite_dates_beside_one_that_is(local):
+    lines = {"keys": {"order": "id", "product": "sku"}, "links": ["line"], "types": {"amount": "integer"}}
+    local.model(
+        {
+            "hubs": {"order": {"key": "id"}, "product": {"key": "sku"}},
+            "links": {"line": {"hubs": ["order", "product"], "child_key": "number"}},
+            "sources": {"c": lines | {"satellites": {"amounts": {"parent": "line", "columns": ["amount"]}}}},
+        }
+    ).load(1, "id,sku,number,amount\nO1,P1,1,5\nO1,P1,2,many\n")
+    episodes = local.vault().show("order", "O1")
+    assert [(each.entity, each.values["number"]) for each in episodes] == [("link_line", "2"), ("sat_amounts", "1")]

@@ -60,6 +60,14 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
         ) from error
 
 
+def check_text(text: str, what: str) -> None:
+    """Python passes on the bytes of an argument that it cannot decode, and no database driver takes them."""
+    try:
+        text.encode()
+    except UnicodeError:
+        raise HubwrightError(f"{what} is not UTF-8 text") from None
+
+
 def without_secrets(text: str) -> str:
     """For text that may echo an address."""
     text = re.sub(r"(://[^\s:/@]*:)\S*@", r"\1***@", text)

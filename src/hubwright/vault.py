@@ -1,6 +1,5 @@
 """The public API. The command line is a thin layer over it."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,18 +7,17 @@ from contextlib import contextmanager, nullcontext
 from datetime import date, datetime
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Self, get_args
+from typing import TYPE_CHECKING, Self
 
 from hubwright.engines.engine import Engine
-from hubwright.engines.target import Target
-from hubwright.errors import HubwrightError, suggest
+from hubwright.errors import HubwrightError, check_text
 from hubwright.load.loader import load_deliveries
 from hubwright.load.report import LoadReport
 from hubwright.load.session import LoadOptions, Session
 from hubwright.load.structure import Structure
 from hubwright.marts.build import BuildReport, build
 from hubwright.model.reader import read_model
-from hubwright.model.settings import Mode
+from hubwright.model.settings import Mode, check_mode
 from hubwright.sources.fetching import fetched
 from hubwright.sources.selection import Given, Location, select_deliveries
 from hubwright.sources.times import parse_time
@@ -33,6 +31,7 @@ from hubwright.tools.keys import find_parent, find_role, stored_key, with_keys
 from hubwright.tools.reconcile import reconcile
 from hubwright.tools.removal import Removal
 from hubwright.tools.streaming.runner import Stream, StreamReport
+from hubwright.tools.targets import find_target
 from hubwright.tools.unload import Unload
 
 if TYPE_CHECKING:
@@ -62,11 +61,7 @@ class Vault:
     ) -> None:
         """`wait` is how many seconds to wait for another process; `memory` limits DuckDB, like `"2GB"`."""
         self.model = read_model(Path(model))
-        address = target or os.environ.get("HUBWRIGHT_TARGET") or self.model.path.absolute().with_name("vault.duckdb")
-        text, session = (os.fspath(address), None) if isinstance(address, str | os.PathLike) else ("", address)
-        if session is not None and type(session).__name__ != "SparkSession":
-            raise HubwrightError(f"a target is a path, a URL or a SparkSession, not {type(session).__name__}")
-        self._target = Target(text, schema, wait, memory or os.environ.get("HUBWRIGHT_MEMORY"), session)
+        self._target = find_target(self.model.path, target, schema, wait, memory)
 
     def __enter__(self) -> Self:
         return self
@@ -91,8 +86,7 @@ class Vault:
     ) -> LoadReport:
         """Loads files by path or URL, frames by source name or, without a delivery, the `table` sources."""
         started = time.perf_counter()
-        if mode is not None and mode not in get_args(Mode):
-            raise HubwrightError(f"no mode `{mode}`{suggest(str(mode), get_args(Mode))}")
+        check_mode(mode)
         report = LoadReport(dry_run=dry_run)
         deliveries = select_deliveries(self.model, delivery, as_of, _listed(sources), report.notes)
         options = LoadOptions(
@@ -119,13 +113,11 @@ class Vault:
         stream = Stream(
             self.model, self._target, _listed(source), batch_rows, max_wait, stop or threading.Event(), status
         )
-        if (messages is None) == (kafka is None):
-            raise HubwrightError("give either messages or Kafka's bootstrap servers")
-        return (
-            stream.from_kafka(kafka, skip_lost=skip_lost)
-            if kafka
-            else stream.from_iterable(messages if messages is not None else (), "the stream")
-        )
+        if kafka and messages is None:
+            return stream.from_kafka(kafka, skip_lost=skip_lost)
+        if messages is not None and not kafka:
+            return stream.from_iterable(messages)
+        raise HubwrightError("give either messages or Kafka's bootstrap servers")
 
     def build(
         self,
@@ -196,11 +188,15 @@ class Vault:
             raise HubwrightError("name the key to erase")
         with self._session(progress, writable=True, commit=not dry_run, scrub=not (lift or dry_run)) as session:
             erasure = Erasure(session, role, [key if isinstance(key, tuple) else (key,) for key in given], report)
-            erasure.lift() if lift else erasure.erase()
+            if lift:
+                erasure.lift()
+            else:
+                erasure.erase()
         return report
 
     def query(self, sql: str) -> "pyarrow.Table":
         """Runs a read-only query. Names resolve in the vault's schema."""
+        check_text(sql, "the query")
         with self._target.open(writable=False) as engine:
             engine.forbid_writes()
             return engine.arrow(sql)

@@ -1,5 +1,6 @@
 """Prints rows as a table, CSV, JSON or Parquet. Users' text stays text in each."""
 
+import io
 import json
 import math
 import re
@@ -8,6 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time
+from itertools import count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -30,6 +32,13 @@ def say(text: str = "", stream: IO[str] | None = None) -> None:
     stream = stream or sys.stdout
     encoding = getattr(stream, "encoding", None) or "utf-8"
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def data_stream() -> IO[str]:
+    """Standard output for a program to read: in UTF-8, since the locale's encoding may lack some letters."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    return sys.stdout
 
 
 def print_json(value: object) -> None:
@@ -57,7 +66,7 @@ def write_rows(table: "pyarrow.Table", output_format: str, path: str | None = No
             raise HubwrightError("Parquet is not for a terminal; add --output FILE")
         pyarrow.parquet.write_table(table, path or sys.stdout.buffer)
         return
-    with _opened(path) as stream:
+    with _opened(path, output_format) as stream:
         if output_format == "csv":
             stream.write(_csv_line(table.column_names))
             stream.writelines(map(_csv_line, rows_of(table)))
@@ -89,9 +98,9 @@ def _values(column: "pyarrow.Array") -> list[Any]:
 
 
 @contextmanager
-def _opened(path: str | None) -> Iterator[IO[str]]:
+def _opened(path: str | None, output_format: str) -> Iterator[IO[str]]:
     if path is None:
-        yield sys.stdout
+        yield sys.stdout if output_format == "table" else data_stream()
     else:
         with Path(path).open("w", encoding="utf-8", newline="") as stream:
             yield stream
@@ -110,7 +119,14 @@ def _csv_line(row: Sequence[object]) -> str:
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    return [f"{name}_{count + 1}" if (count := names[:index].count(name)) else name for index, name in enumerate(names)]
+    """A name that comes again gets a number, since an object would keep only one of its values."""
+    given = set(names)
+    distinct: dict[str, None] = {}
+    numbers = {name: count(2) for name in given}
+    for name in names:
+        numbered = (f"{name}_{number}" for number in numbers[name])
+        distinct[next(each for each in numbered if each not in given) if name in distinct else name] = None
+    return list(distinct)
 
 
 def _json_value(value: object) -> object:

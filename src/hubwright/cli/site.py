@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from hubwright.cli import DONE
-from hubwright.cli.output import print_json, say
+from hubwright.cli.output import data_stream, print_json, say
 from hubwright.cli.shared import open_vault
 from hubwright.tools.site import model_as_mermaid
 
@@ -15,7 +15,7 @@ def run(arguments: Namespace) -> int:
         if arguments.json:
             print_json({"mermaid": text})
         else:
-            print(text, end="")
+            data_stream().write(text)
         return DONE
     index = vault.docs(arguments.folder, values=arguments.values)
     if arguments.json:

@@ -2,10 +2,11 @@
 
 import re
 from datetime import date, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from hubwright.errors import HubwrightError, suggest
 from hubwright.model.fields import (
     ColumnChoice,
     Columns,
@@ -23,6 +24,12 @@ from hubwright.model.fields import (
 from hubwright.model.mart_settings import BridgeSettings, DimensionSettings, FactSettings, PitSettings, RuleFile
 
 Mode = Literal["delta", "snapshot", "cdc"]
+
+
+def check_mode(mode: object) -> None:
+    """For a mode that a caller gives in place of the model's."""
+    if mode is not None and mode not in get_args(Mode):
+        raise HubwrightError(f"no mode `{mode}`{suggest(str(mode), get_args(Mode))}")
 
 
 def _template(text: str) -> str:

@@ -12,6 +12,9 @@ from hubwright.model.types import TIMESTAMP
 if TYPE_CHECKING:
     from hubwright.sources.content import Content, Needs
 
+STREAM = "the stream"
+"""What messages and the journal call a stream that has no topic."""
+
 
 class Message(NamedTuple):
     source: str
@@ -41,7 +44,7 @@ def read_messages(reader: DuckDBEngine, messages: Sequence[Message], needs: "Nee
     flaws = {index: flaw for index, each in enumerate(messages) if (flaw := each.flaw or exceeded_limit(each.text))}
     records = ((index, each.text) for index, each in enumerate(messages) if each.text and index not in flaws)
     origins = {origin: number for number, origin in enumerate(dict.fromkeys(each.origin for each in messages), start=1)}
-    files = list(origins) or ["the stream"]
+    files = list(origins) or [STREAM]
     part = read_records(reader, records, files[0], 1, needs)
     columns = {
         "line_number": range(len(messages)),

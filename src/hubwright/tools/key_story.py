@@ -56,7 +56,8 @@ def _relationships(structure: Structure, link: Link, hub: Hub, key: str) -> Iter
     scheme, quote = structure.scheme, structure.scheme.quote
     own_roles = [role for role in link.roles if role.hub == hub]
     is_its = any_of(f"link.{quote(role.key_column)} = {key}" for role in own_roles)
-    shown = {name: f"link.{quote(name)}" for name in key_names(link)[1 + len(link.roles) :]}
+    child_keys = key_names(link)[1 + len(link.roles) :]
+    shown = {name: f"link.{quote(name)}" for name in child_keys}
     shown |= {column.name: f"link.{quote(column.name)}" for column in structure.layout(link).columns}
     joins, partners = [], {}
     for number, role in enumerate(role for role in link.roles if [role] != own_roles):
@@ -78,7 +79,8 @@ def _relationships(structure: Structure, link: Link, hub: Hub, key: str) -> Iter
         episode for satellite in satellites if found for episode in _periods(structure, satellite, keys, described)
     ]
     yield from dated
-    seen = {repr({name: episode.values.get(name) for name in partners}) for episode in dated}
+    identity = [*partners, *child_keys]
+    seen = {repr([episode.values.get(name) for name in identity]) for episode in dated}
     for link_key, record_source, *_ in found:
-        if repr({name: described[link_key][name] for name in partners}) not in seen:
+        if repr([described[link_key][name] for name in identity]) not in seen:
             yield Episode(link.table, None, None, described[link_key], record_source)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from hubwright.engines.duckdb import DuckDBEngine
 from hubwright.engines.engine import Engine
-from hubwright.engines.target import Target
 from hubwright.errors import ConnectionLostError, DeliveryError, EngineError, HubwrightError
 from hubwright.model.reader import read_model
+from hubwright.sources.selection import Location
 from hubwright.tools.drafting.business_keys import find_key
 from hubwright.tools.drafting.design import Design
 from hubwright.tools.drafting.file_inputs import file_inputs
@@ -20,8 +20,7 @@ from hubwright.tools.drafting.model_text import model_text
 from hubwright.tools.drafting.profile import Profile
 from hubwright.tools.drafting.profiling import profile_of
 from hubwright.tools.drafting.references import find_references
-
-Location = str | os.PathLike[str]
+from hubwright.tools.targets import find_target, memory_limit
 
 
 @dataclass(frozen=True)
@@ -68,18 +67,17 @@ def draft_model(
         raise HubwrightError("name either files and folders or a schema to draft the model from")
     if path.exists() and not force:
         raise HubwrightError(f"{path} exists; overwrite it with --force, or name another file with --model")
-    memory = memory or os.environ.get("HUBWRIGHT_MEMORY")
     left_out: list[str] = []
     show = progress or (lambda _: None)
     with ExitStack() as stack:
         if from_schema:
-            address = target or os.environ.get("HUBWRIGHT_TARGET") or path.absolute().with_name("vault.duckdb")
-            engine = stack.enter_context(
-                Target(os.fspath(address), None, wait, memory).open(writable=False, keep=False)
-            )
+            database = find_target(path, target, None, wait, memory)
+            if database.is_spark:
+                raise HubwrightError("a model cannot be drafted from a schema on Spark; name files instead")
+            engine = stack.enter_context(database.open(writable=False, keep=False))
             inputs = table_inputs(engine, from_schema)
         else:
-            engine = stack.enter_context(closing(DuckDBEngine(memory)))
+            engine = stack.enter_context(closing(DuckDBEngine(memory_limit(memory))))
             inputs = stack.enter_context(file_inputs(roots, left_out, show))
         profiles = _examine(engine, inputs, left_out, show)
         text = model_text(Design(profiles), left_out)

@@ -1,12 +1,12 @@
 """Puts a model's scripts in order, and works out which must wait for which."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from hubwright.errors import HubwrightError, suggest
 from hubwright.model.entities import Entity, Hub, Link, Model, Source
 from hubwright.model.names import vault_name
-from hubwright.model.settings import Mode
+from hubwright.model.settings import Mode, check_mode
 from hubwright.tools.export.control import label
 from hubwright.tools.export.limitations import check_exportable
 from hubwright.tools.export.platforms import DuckDB, Platform, Postgres
@@ -31,8 +31,7 @@ class _Draft(NamedTuple):
 def export_sql(model: Model, dialect: str, schema: str | None, mode: Mode | None) -> Export:
     if dialect not in _PLATFORMS:
         raise HubwrightError(f"no dialect `{dialect}`{suggest(str(dialect), _PLATFORMS)}")
-    if mode is not None and mode not in get_args(Mode):
-        raise HubwrightError(f"no mode `{mode}`{suggest(str(mode), get_args(Mode))}")
+    check_mode(mode)
     platform = _PLATFORMS[dialect](schema)
     sources = [source for source in model.sources.values() if source.settings.table]
     check_exportable(model, sources, platform, mode)

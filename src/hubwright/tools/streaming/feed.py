@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import IO
 
 from hubwright import limits
-from hubwright.sources.messages import Message
+from hubwright.sources.messages import STREAM, Message
 
 MOST_BATCH_CHARACTERS = 2**26
 IDLE_SECONDS = 0.5
@@ -74,24 +74,22 @@ def lines_of(stream: IO[bytes]) -> Iterator[bytes]:
 class IterableFeed(Feed):
     """A thread draws on the iterable, so that a batch can close while it blocks. It stops at two batches ahead."""
 
-    def __init__(
-        self, source: str, origin: str, values: Iterable[object], batch_rows: int, stop: threading.Event
-    ) -> None:
+    def __init__(self, source: str, values: Iterable[object], batch_rows: int, stop: threading.Event) -> None:
         self._stop = stop
         self._waiting: deque[Message] = deque()
         self._most = 2 * batch_rows
         self._received = self._taken = 0
         self._is_closed = False
         self._failure: BaseException | None = None
-        self._thread = threading.Thread(target=self._draw, args=(source, origin, values), daemon=True)
+        self._thread = threading.Thread(target=self._draw, args=(source, values), daemon=True)
         self._thread.start()
 
-    def _draw(self, source: str, origin: str, values: Iterable[object]) -> None:
+    def _draw(self, source: str, values: Iterable[object]) -> None:
         moment = 0
         try:
             for number, value in enumerate(values, start=1):
                 moment = max(time.time_ns() // 1000, moment + 1)
-                self._waiting.append(received := message(source, origin, number, moment, value))
+                self._waiting.append(received := message(source, STREAM, number, moment, value))
                 self._received += len(received.text)
                 while not self._is_closed and self._is_full:
                     time.sleep(0.002)

@@ -53,12 +53,12 @@ class Stream:
         self._report, self._started = StreamReport(), time.perf_counter()
         self._may_rewind = False
 
-    def from_iterable(self, values: Iterable[object], origin: str) -> StreamReport:
+    def from_iterable(self, values: Iterable[object]) -> StreamReport:
         if len(self.sources) > 1:
             raise HubwrightError(
                 "without Kafka's topics, nothing tells one source's messages from another's; name one source"
             )
-        return self._run(lambda _: IterableFeed(self.sources[0], origin, values, self.batch_rows, self.stop))
+        return self._run(lambda _: IterableFeed(self.sources[0], values, self.batch_rows, self.stop))
 
     def from_kafka(self, servers: str, *, skip_lost: bool) -> StreamReport:
         with needs_extra("kafka", "Reading from Kafka"):

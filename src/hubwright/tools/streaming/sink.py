@@ -17,7 +17,7 @@ from hubwright.model.entities import Model, Source
 from hubwright.model.names import MESSAGE_TIME
 from hubwright.sources.deliveries import Delivery
 from hubwright.sources.fetching import Fetched
-from hubwright.sources.messages import Message, Messages
+from hubwright.sources.messages import STREAM, Message, Messages
 
 Result = TypeVar("Result")
 
@@ -42,7 +42,7 @@ class Sink:
             return str(session.structure.catalog.get("vault", "id"))
 
         identity = self._in_transaction(work, is_first=True)
-        trial = Fetched(Delivery("the stream", None, dict.fromkeys(self._names, Messages([]))), {})
+        trial = Fetched(Delivery(STREAM, None, dict.fromkeys(self._names, Messages([]))), {})
         self._in_transaction(lambda session: load_delivery(session, trial, is_first=False), commit=False)
         return identity
 
@@ -109,7 +109,7 @@ def _load(session: Session, messages: Sequence[Message], *, has_offsets: bool, m
     by_source: dict[str, list[Message]] = {}
     for each in messages:
         by_source.setdefault(each.source, []).append(each)
-    delivery = Delivery("the stream", None)
+    delivery = Delivery(STREAM, None)
     for source, own in by_source.items():
         offsets = _offsets(session, source) if has_offsets else {}
         new = own
