@@ -24,12 +24,13 @@ from hubwright.sources.times import parse_time
 from hubwright.tools import journal_queries
 from hubwright.tools.as_of import as_of_query, find_readable
 from hubwright.tools.change_plan import planned_changes
-from hubwright.tools.check import CheckReport, audit_vault, repair_vault
+from hubwright.tools.check import CheckReport, audit_vault
 from hubwright.tools.erase import Erasure
 from hubwright.tools.key_story import Episode, key_story
 from hubwright.tools.keys import find_parent, find_role, stored_key, with_keys
 from hubwright.tools.reconcile import reconcile
 from hubwright.tools.removal import Removal
+from hubwright.tools.repair import repair_vault
 from hubwright.tools.streaming.runner import Stream, StreamReport
 from hubwright.tools.targets import find_target
 from hubwright.tools.unload import Unload

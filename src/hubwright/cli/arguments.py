@@ -70,7 +70,7 @@ def build_parser() -> argparse.ArgumentParser:
             each.add_argument("-o", "--output", metavar="FILE", help="write to a file instead of standard output")
         return each
 
-    formats = ("table", "csv", "json", "parquet")
+    formats, modes = ("table", "csv", "json", "parquet"), ("delta", "snapshot", "cdc")
     demo = command("demo", "demo:run", "write a small shop's deliveries, load them, and show what happened")
     demo.add_argument("folder", nargs="?", default="hubwright-demo", metavar="DIR", help="default: hubwright-demo")
 
@@ -83,7 +83,7 @@ def build_parser() -> argparse.ArgumentParser:
     load = command("load", "load:run", "load files or tables into the vault")
     load.add_argument("paths", nargs="*", metavar="PATH", help="a file, a folder, or a folder of dated deliveries")
     load.add_argument("--as-of", metavar="TIME", help="the delivery's time in ISO form, or `modified` for the file's")
-    load.add_argument("--mode", choices=["delta", "snapshot", "cdc"], help="instead of each source's own mode")
+    load.add_argument("--mode", choices=modes, help="instead of each source's own mode")
     load.add_argument(
         "--source", "--sources", action="append", dest="sources", metavar="NAME", help="only this source; repeatable"
     )
@@ -118,16 +118,16 @@ def build_parser() -> argparse.ArgumentParser:
     show.add_argument("hub", metavar="HUB")
     show.add_argument("key", nargs="+", metavar="KEY", help="the business key; for a composite key, each part")
 
-    check = command("check", "upkeep:check", "audit the vault, and compare it with deliveries")
+    check = command("check", "check:run", "audit the vault, and compare it with deliveries")
     check.add_argument("paths", nargs="*", metavar="PATH", help="deliveries to rebuild from the vault and compare")
     check.add_argument("--as-of", metavar="TIME", help="the time with which they were loaded, if one was given")
     check.add_argument(
         "--repair", action="store_true", help="make helper tables, views, ghost rows and end dates again"
     )
 
-    unload = command("unload", "upkeep:unload", "take back a load, as if it had never come")
+    unload = command("unload", "remove:unload", "take back a load, as if it had never come")
     unload.add_argument("load_id", type=_count, metavar="LOAD_ID", help="see `hubwright log`")
-    erase = command("erase", "upkeep:erase", "erase what describes a key, and keep it from coming back")
+    erase = command("erase", "remove:erase", "erase what describes a key, and keep it from coming back")
     erase.add_argument("hub", metavar="HUB")
     erase.add_argument("keys", nargs="+", metavar="KEY", help="business keys; for composite keys, each part in turn")
     erase.add_argument("--lift", action="store_true", help="let loads take these keys again")
@@ -164,7 +164,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--dialect", required=True, choices=["fabric", "tsql", "snowflake", "databricks", "postgres", "duckdb"]
     )
     sql.add_argument("-o", "--output", metavar="DIR", help="write to a folder instead of standard output")
-    sql.add_argument("--mode", choices=["delta", "snapshot", "cdc"], help="instead of each source's own mode")
+    sql.add_argument("--mode", choices=modes, help="instead of each source's own mode")
 
     command("schema", "read:schema", "print the JSON Schema of a model file, for editors")
     return parser

@@ -1,13 +1,14 @@
 """`hubwright load`."""
 
 from argparse import Namespace
+from collections import Counter, defaultdict
 
 from hubwright.cli import DONE, REJECTED_ROWS
 from hubwright.cli.output import print_json, print_table, say
 from hubwright.cli.shared import open_vault, progress
 from hubwright.load.report import LoadReport
+from hubwright.patterns.tables import COUNTS
 
-_COUNTS = ("read", "inserted", "unchanged", "deleted", "rejected", "restored")
 _MOST_NOTES = 20
 
 
@@ -38,12 +39,14 @@ def print_report(report: LoadReport) -> None:
         say(f"note: {note}")
     if len(report.notes) > _MOST_NOTES:
         say(f"note: {len(report.notes) - _MOST_NOTES} more notes; --json shows all")
-    totals: dict[str, list[int]] = {}
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
     for counts in report.entities:
-        sums = totals.setdefault(counts.entity, [0] * len(_COUNTS))
-        sums[:] = (total + getattr(counts, f"rows_{name}") for total, name in zip(sums, _COUNTS, strict=True))
+        totals[counts.entity].update({name: getattr(counts, name) for name in COUNTS})
     if totals:
-        print_table(["entity", *_COUNTS], [[entity, *sums] for entity, sums in sorted(totals.items())])
+        print_table(
+            ["entity", *(name.removeprefix("rows_") for name in COUNTS)],
+            [[entity, *totals[entity].values()] for entity in sorted(totals)],
+        )
         loads = len(report.load_ids)
         deliveries = f"{loads} deliveries" if loads > 1 else "1 delivery"
         say(

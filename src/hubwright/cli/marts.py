@@ -8,8 +8,7 @@ from datetime import datetime, time
 
 from hubwright.cli import DONE, REJECTED_ROWS
 from hubwright.cli.output import as_text, print_json, print_table, printable, say, write_rows
-from hubwright.cli.read import output_format
-from hubwright.cli.shared import open_vault, progress
+from hubwright.cli.shared import open_vault, output_format, progress
 
 
 def build(arguments: Namespace) -> int:

@@ -5,13 +5,14 @@ import json
 import math
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time
 from itertools import count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
+
+from rich.cells import cell_len
 
 from hubwright.errors import HubwrightError
 
@@ -50,10 +51,10 @@ def print_table(names: Sequence[str], rows: Iterable[Sequence[object]], stream: 
     rows = list(rows)
     is_number = [any(_is_number(row[index]) for row in rows) for index in range(len(names))]
     cells = [[printable("NULL" if value is None else as_text(value, " ")) for value in row] for row in [names, *rows]]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     for row in cells:
-        gaps = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         padded = (gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, is_number, strict=True))
         say("  ".join(padded).rstrip(), stream)
 
@@ -146,9 +147,3 @@ def as_text(value: Any, separator: str = "T") -> str:
         case date() | time():
             return value.isoformat().replace("T", separator)
     return format(value, "f") if hasattr(value, "as_tuple") else str(value)
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)

@@ -2,11 +2,10 @@
 
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 from hubwright.cli import DONE
 from hubwright.cli.output import print_json, say, write_rows
-from hubwright.cli.shared import open_vault
+from hubwright.cli.shared import open_vault, output_format
 
 
 def query(arguments: Namespace) -> int:
@@ -45,12 +44,6 @@ def schema(_: Namespace) -> int:
 
     print_json({"$schema": "https://json-schema.org/draft/2020-12/schema"} | ModelSettings.model_json_schema())
     return DONE
-
-
-def output_format(arguments: Namespace) -> str:
-    by_name = Path(arguments.output or "").suffix[1:].lower()
-    default = "json" if arguments.json else by_name if by_name in ("csv", "json", "parquet") else "table"
-    return str(arguments.format or default)
 
 
 def _limit(arguments: Namespace) -> int | None:

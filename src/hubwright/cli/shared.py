@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hubwright.cli.output import printable, say
@@ -19,6 +20,12 @@ def open_vault(arguments: Namespace) -> "Vault":
     from hubwright.vault import Vault
 
     return Vault(arguments.model, arguments.target, arguments.schema, wait=arguments.wait, memory=arguments.memory)
+
+
+def output_format(arguments: Namespace) -> str:
+    by_name = Path(arguments.output or "").suffix[1:].lower()
+    default = "json" if arguments.json else by_name if by_name in ("csv", "json", "parquet") else "table"
+    return str(arguments.format or default)
 
 
 @contextmanager

@@ -1,19 +1,13 @@
-"""Audits a vault, and repairs what can be worked out again from its record."""
+"""Audits a vault."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
 from hubwright.load.journal import JOURNAL_TABLES
-from hubwright.load.migration import Migration
 from hubwright.load.session import Session
-from hubwright.model.entities import Entity, Satellite
 from hubwright.patterns.audits import Audit, Audits
-from hubwright.patterns.history import end_date_step
-from hubwright.patterns.timeline import Timeline
-from hubwright.sql.tables import create_table
-from hubwright.tools.removal import allow_reloading, drop_images
 
 _SAMPLES = 5
 
@@ -88,40 +82,3 @@ def _audits(session: Session, present: set[str]) -> Iterator[Audit]:
                 yield audits.of_image(
                     source.image_table, record["keys"][satellite.table], satellite, record["load_id"], as_of
                 )
-
-
-def repair_vault(session: Session, findings: list[Finding]) -> list[str]:
-    """Hubs, links and satellites are the record itself, and are never changed, but for ghost rows and end dates."""
-    structure, done = session.structure, []
-    for finding in findings:
-        if finding.audit == "helper_tables" and finding.table in structure.catalog.names("image"):
-            drop_images(structure, [finding.table])
-            done.append(f"dropped {finding.table}, which the next snapshot makes again")
-    for entity in session.model.entities:
-        done += _repair_entity(session, entity, findings)
-    return done
-
-
-def _repair_entity(session: Session, entity: Entity, findings: list[Finding]) -> Iterator[str]:
-    structure, engine = session.structure, session.engine
-    layout = structure.layout(entity)
-    audits = {finding.audit for finding in findings if finding.table == entity.table}
-    missing = {finding.table for finding in findings if finding.audit == "structure"}
-    if entity.table in missing:
-        return
-    if "ghost_rows" in audits or missing & set(layout.views):
-        structure.apply([Migration(structure.scheme, entity, replace(layout, ghosts=""), layout)])
-        yield f"made the ghost rows and views of {entity.table} again"
-    if not isinstance(entity, Satellite):
-        return
-    if "end_dates" in audits:
-        session.run([end_date_step(Timeline(structure.scheme, entity, layout), None)])
-        yield f"set the end dates of {entity.table} again"
-    helpers = [table for table in structure.tables([entity]) if table.name in missing]
-    for table in helpers:
-        engine.execute(create_table(engine.dialect, table))
-    engine.ensure_indexes(helpers)
-    if helpers or "marks" in audits:
-        # Marks also record what changed nothing, which only the deliveries can tell.
-        allow_reloading(structure, session.model.sources[entity.source])
-        yield f"the deliveries of `{entity.source}` will not be skipped; load them again to restore the marks of {entity.table}"

@@ -1,9 +1,10 @@
 """The geometry of diagrams. Boxes sit in cells and lines run between cells, so nothing covers anything."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+
+from rich.cells import cell_len
 
 from hubwright.tools.site.graph import Node
 from hubwright.tools.site.placement import place
@@ -72,7 +73,7 @@ def overview(nodes: Sequence[Node]) -> Diagram:
             diagram.lines.append(Line(node, child, path, child.colour == "mart"))
     _Router(diagram).join(heads)
 
-    limit, y = max(diagram.width, 800), diagram.height
+    limit = max(diagram.width, 800)
     for kind in ("reference", "rule"):
         x, y = _MARGIN, diagram.height + _MARGIN
         for node in (each for each in nodes if each.kind == kind):
@@ -174,5 +175,4 @@ def _label(node: Node) -> str:
 
 def _width(nodes: Iterable[Node]) -> int:
     """Labels are set in a monospaced font, so that their width is known without a browser."""
-    letters = (sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in _label(node)) for node in nodes)
-    return max(letters, default=0) * _LETTER_WIDTH + 24
+    return max((cell_len(_label(node)) for node in nodes), default=0) * _LETTER_WIDTH + 24

@@ -1,38 +1,15 @@
-"""`hubwright check`, `unload` and `erase`."""
+"""`hubwright unload` and `erase`."""
 
 import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from hubwright.cli import DONE, FAILED
+from hubwright.cli import DONE
 from hubwright.cli.output import print_json, print_table, say
 from hubwright.cli.shared import open_vault, progress
 from hubwright.errors import HubwrightError
 from hubwright.tools.keys import find_role
 from hubwright.tools.removal import Removal
-
-
-def check(arguments: Namespace) -> int:
-    with progress() as show:
-        report = open_vault(arguments).check(
-            arguments.paths, as_of=arguments.as_of, repair=arguments.repair, progress=show
-        )
-    if arguments.json:
-        print_json(report.as_dict())
-        return DONE if report.ok else FAILED
-    for line in (*(f"repaired: {each}" for each in report.repaired), *(f"note: {each}" for each in report.notes)):
-        say(line)
-    for finding in report.findings:
-        say(f"{finding.table}: {finding.message} [{finding.audit}, {finding.rows:,} found]")
-        if finding.samples:
-            print_table(list(finding.samples[0]), [list(sample.values()) for sample in finding.samples])
-        say()
-    say(
-        f"{report.audits} audits found nothing."
-        if report.ok
-        else f"{len(report.findings)} of the audits found something."
-    )
-    return DONE if report.ok else FAILED
 
 
 def unload(arguments: Namespace) -> int:

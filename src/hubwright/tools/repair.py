@@ -1,0 +1,50 @@
+"""Repairs what can be worked out again from a vault's record."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hubwright.load.migration import Migration
+from hubwright.load.session import Session
+from hubwright.model.entities import Entity, Satellite
+from hubwright.patterns.history import end_date_step
+from hubwright.patterns.timeline import Timeline
+from hubwright.sql.tables import create_table
+from hubwright.tools.check import Finding
+from hubwright.tools.removal import allow_reloading, drop_images
+
+
+def repair_vault(session: Session, findings: list[Finding]) -> list[str]:
+    """Hubs, links and satellites are the record itself, and are never changed, but for ghost rows and end dates."""
+    structure, done = session.structure, []
+    for finding in findings:
+        if finding.audit == "helper_tables" and finding.table in structure.catalog.names("image"):
+            drop_images(structure, [finding.table])
+            done.append(f"dropped {finding.table}, which the next snapshot makes again")
+    for entity in session.model.entities:
+        done += _repair_entity(session, entity, findings)
+    return done
+
+
+def _repair_entity(session: Session, entity: Entity, findings: list[Finding]) -> Iterator[str]:
+    structure, engine = session.structure, session.engine
+    layout = structure.layout(entity)
+    audits = {finding.audit for finding in findings if finding.table == entity.table}
+    missing = {finding.table for finding in findings if finding.audit == "structure"}
+    if entity.table in missing:
+        return
+    if "ghost_rows" in audits or missing & set(layout.views):
+        structure.apply([Migration(structure.scheme, entity, replace(layout, ghosts=""), layout)])
+        yield f"made the ghost rows and views of {entity.table} again"
+    if not isinstance(entity, Satellite):
+        return
+    if "end_dates" in audits:
+        session.run([end_date_step(Timeline(structure.scheme, entity, layout), None)])
+        yield f"set the end dates of {entity.table} again"
+    helpers = [table for table in structure.tables([entity]) if table.name in missing]
+    for table in helpers:
+        engine.execute(create_table(engine.dialect, table))
+    engine.ensure_indexes(helpers)
+    if helpers or "marks" in audits:
+        # Marks also record what changed nothing, which only the deliveries can tell.
+        allow_reloading(structure, session.model.sources[entity.source])
+        yield f"the deliveries of `{entity.source}` will not be skipped; load them again to restore the marks of {entity.table}"
