@@ -1,13 +1,12 @@
-"""Turns one source's settings into a source with its satellites, and checks that they fit together."""
+"""Turns one source's settings into a source with its satellites."""
 
-import re
 from dataclasses import dataclass, replace
 
-from hubwright.errors import closest, listed, suggest
+from hubwright.errors import listed
 from hubwright.model.derivations import parse_derivation
 from hubwright.model.document import Place
 from hubwright.model.entities import Column, Derivation, Link, Parent, Role, Satellite, Scope, Source
-from hubwright.model.names import CHANGE_OPERATION, CHANGE_POSITION, CHANGE_STEP, CHANGE_TIME, fold, vault_name
+from hubwright.model.names import CHANGE_OPERATION, CHANGE_POSITION, CHANGE_STEP, CHANGE_TIME, vault_name
 from hubwright.model.resolver import Resolver
 from hubwright.model.settings import (
     OperationSettings,
@@ -16,6 +15,7 @@ from hubwright.model.settings import (
     SatelliteSettings,
     SourceSettings,
 )
+from hubwright.model.source_checks import SourceChecks
 from hubwright.model.types import MAX_PRECISION, decimal
 
 
@@ -30,6 +30,7 @@ class SourceResolver:
         if self.settings.format == "debezium":
             self.settings = _as_change_feed(self.settings)
         resolver, settings = self.resolver, self.settings
+        self._checks = SourceChecks(resolver, self.name, settings, self.place)
         satellites = [self._satellite(name, each) for name, each in settings.satellites.items()]
         satellites += [self._reference(name, each) for name, each in settings.references.items()]
         resolved = [satellite for satellite in satellites if satellite]
@@ -49,9 +50,9 @@ class SourceResolver:
             keeps_keyless_rows=(settings.missing_key or missing_key) == "unknown",
             place=self.place,
         )
-        self._check_keys(source)
-        self._check_options()
-        self._check_types(source)
+        self._checks.check_keys(source)
+        self._checks.check_options(source)
+        self._checks.check_types(source)
         return source
 
     def _with_defaults(self) -> SourceSettings:
@@ -65,14 +66,6 @@ class SourceResolver:
             return settings.model_copy(update={"order_by": (settings.incremental.column,)})
         return settings
 
-    def _report(self, message: str, *address: str | int) -> None:
-        self.resolver.report(self.place.at(*address), message)
-
-    def _report_absence(self, message: str, *address: str | int) -> None:
-        """A setting may be absent only because it was misspelled, which has been reported."""
-        if self.name not in self.resolver.unsound:
-            self._report(message, *address)
-
     def _key_columns(self, links: tuple[Link, ...]) -> dict[str, tuple[str, ...]]:
         roles = self.resolver.roles
         child_keys = [name for link in links for name in link.child_keys]
@@ -85,68 +78,10 @@ class SourceResolver:
             if width is None:
                 self.resolver.unsound.add(self.name)
             elif width != len(columns):
-                self._report(f"the key of `{name}` has {width} part(s), but {len(columns)} are given", "keys", name)
+                self._checks.report(
+                    f"the key of `{name}` has {width} part(s), but {len(columns)} are given", "keys", name
+                )
         return {name: (name,) for link in links for name in link.child_keys} | self.settings.keys
-
-    def _check_keys(self, source: Source) -> None:
-        needs: list[tuple[Role, str, tuple[str, ...]]] = [
-            (role, f"the link `{link.name}`", ("links",)) for link in source.links for role in link.roles
-        ]
-        needs += [
-            (satellite.parent, f"the satellite `{satellite.name}`", ("satellites", satellite.name, "parent"))
-            for satellite in source.satellites
-            if isinstance(satellite.parent, Role)
-        ]
-        for role, user, address in needs:
-            if role not in source.roles:
-                self._report_absence(f"{user} needs a key for `{role.name}`; add it under `keys`", *address)
-        for index, name in enumerate(self.settings.required_keys):
-            if name not in (fed := [role.name for role in source.roles]):
-                self._report_absence(f"`{name}` is not under `keys`{suggest(name, fed)}", "required_keys", index)
-        if not self.settings.keys and not self.settings.references:
-            self._report_absence(f"the source `{self.name}` feeds nothing; give it `keys`")
-
-    def _check_options(self) -> None:
-        settings = self.settings
-        if settings.mode == "cdc" and not settings.operation:
-            self._report_absence("`mode: cdc` needs `operation: {column: ...}`", "mode")
-        for name in {"operation", "grain"} & settings.model_fields_set if settings.mode != "cdc" else ():
-            self._report_absence(f"`{name}` is for `mode: cdc`", name)
-        for name in {"event_time", "order_by", "incremental"} & settings.model_fields_set:
-            if settings.mode == "snapshot":
-                self._report(f"`{name}` is not for snapshots, which hold every key at one time", name)
-        if sum(map(bool, (settings.files, settings.table, settings.rule))) > 1:
-            self._report("a source reads only one of `files`, a `table` and a `rule`", "table")
-        if settings.incremental and not settings.table:
-            self._report_absence("`incremental` is for a `table` source", "incremental")
-        if settings.incremental and settings.batch_time:
-            self._report("`batch_time` already reads only new batches; drop `incremental`", "incremental")
-        if settings.audit_columns.all_except is not None:
-            self._report("`audit_columns` takes a list or a mapping", "audit_columns")
-        if settings.operation and {"upsert", "delete"} <= settings.operation.model_fields_set:
-            both = set(map(fold, settings.operation.upsert)) & set(map(fold, settings.operation.delete))
-            if both:
-                self._report(f"{listed(sorted(both))} cannot mean both upsert and delete", "operation")
-        for field in re.findall(r"\{(.*?)\}", settings.record_source.template):
-            if field not in (fields := ("source", "file", "delivery")):
-                self._report(f"`record_source` has no field `{field}`{suggest(field, fields)}", "record_source")
-        if settings.record_source.template == "SYSTEM" or self.name == "SYSTEM":
-            self._report("the record source `SYSTEM` is kept for ghost rows", "record_source")
-        for name in ("event_time", "batch_time"):
-            declared = {fold(column): each for column, each in settings.types.items()}
-            column_type = declared.get(fold(getattr(settings, name) or ""))
-            if column_type and not column_type.is_time:
-                self._report(f"`{name}` must be a date or a timestamp, not {column_type}", name)
-
-    def _check_types(self, source: Source) -> None:
-        """A type for a column that nothing uses is harmless, unless it is a misspelling of one that is used."""
-        if any(satellite.all_except is not None for satellite in source.satellites):
-            return
-        used = set(map(fold, source.named_columns))
-        untyped = [column for column in source.named_columns if fold(column) not in source.types]
-        for column in self.settings.types:
-            if fold(column) not in used and (meant := closest(column, untyped, cutoff=0.8)):
-                self._report_absence(f"nothing uses the column `{column}`; did you mean `{meant}`?", "types", column)
 
     def _derivations(self) -> tuple[Derivation, ...]:
         derivations = []
@@ -154,7 +89,7 @@ class SourceResolver:
             try:
                 derivations.append(parse_derivation(name, text))
             except ValueError as error:
-                self._report(f"`{name}`: {error}", "derive", name)
+                self._checks.report(f"`{name}`: {error}", "derive", name)
         return tuple(derivations)
 
     def _satellite(self, name: str, settings: SatelliteSettings) -> Satellite | None:
@@ -234,10 +169,12 @@ class SourceResolver:
                 "hub or link", self.settings.grain, self.resolver.parents, self.place.at("grain")
             )
             if grain and any(role.name not in self.settings.keys for role in Scope.of(grain).roles):
-                self._report_absence(f"the grain `{grain.name}` is not fed by this source's `keys`", "grain")
+                self._checks.report_absence(f"the grain `{grain.name}` is not fed by this source's `keys`", "grain")
         elif len(parents) > 1:
             grain = None
-            self._report_absence(f"say with `grain` what a delete deletes: one of {listed(parents)}", "operation")
+            self._checks.report_absence(
+                f"say with `grain` what a delete deletes: one of {listed(parents)}", "operation"
+            )
         else:
             grain = next(iter(parents.values()), None)
         if grain is None:
