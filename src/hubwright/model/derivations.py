@@ -1,6 +1,11 @@
 """Parses the SQL expressions under `derive`."""
 
+from typing import TYPE_CHECKING
+
 from hubwright.model.entities import Derivation
+
+if TYPE_CHECKING:
+    from sqlglot.expressions import Column
 
 
 def parse_derivation(name: str, text: str) -> Derivation:
@@ -19,5 +24,10 @@ def parse_derivation(name: str, text: str) -> Derivation:
     expression = select.expressions[0]
     if expression.find(expressions.Query, expressions.Window, expressions.AggFunc, expressions.Star, expressions.Alias):
         raise ValueError("a derived column is computed from its own row alone: no query, window, aggregate or alias")
-    inputs = (".".join(part.name for part in column.parts) for column in expression.find_all(expressions.Column))
+    inputs = map(input_name, expression.find_all(expressions.Column))
     return Derivation(name, expression, tuple(dict.fromkeys(inputs)))
+
+
+def input_name(column: "Column") -> str:
+    """A dotted name is a member of nested JSON, not a table's column."""
+    return ".".join(part.name for part in column.parts)

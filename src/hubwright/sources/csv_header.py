@@ -10,8 +10,9 @@ from itertools import islice
 from statistics import median_high
 
 from hubwright.model.names import fold
-from hubwright.sources.content import Needs, check_width
+from hubwright.sources.content import check_width
 from hubwright.sources.files import DeliveredFile
+from hubwright.sources.needs import Needs
 
 _DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 2**18

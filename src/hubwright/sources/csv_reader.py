@@ -15,9 +15,10 @@ from hubwright import limits
 from hubwright.engines.duckdb import DuckDBEngine
 from hubwright.engines.engine import Field
 from hubwright.model.types import TEXT
-from hubwright.sources.content import BrokenLine, Needs, Part
+from hubwright.sources.content import BrokenLine, Part
 from hubwright.sources.csv_header import Header, find_header
 from hubwright.sources.files import DeliveredFile
+from hubwright.sources.needs import Needs
 
 
 def read_csv(reader: DuckDBEngine, file: DeliveredFile, file_number: int, needs: Needs) -> Part:

@@ -52,10 +52,10 @@ _BY_SCHEMA_NAME: dict[str, Callable[[int], str]] = {
     **dict.fromkeys(["io.debezium.time.Date", "org.apache.kafka.connect.data.Date"], _day),
     **dict.fromkeys(
         ["io.debezium.time.Timestamp", "org.apache.kafka.connect.data.Timestamp"],
-        lambda n: _timestamp(n, "milliseconds"),
+        lambda count: _timestamp(count, "milliseconds"),
     ),
     **dict.fromkeys(
-        ["io.debezium.time.Time", "org.apache.kafka.connect.data.Time"], lambda n: _clock(n, "milliseconds")
+        ["io.debezium.time.Time", "org.apache.kafka.connect.data.Time"], lambda count: _clock(count, "milliseconds")
     ),
     "io.debezium.time.MicroTimestamp": lambda count: _timestamp(count, "microseconds"),
     "io.debezium.time.NanoTimestamp": lambda count: _timestamp(count, "nanoseconds"),

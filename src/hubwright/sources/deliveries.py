@@ -1,8 +1,6 @@
 """Sorts the files under a path or URL into deliveries, and each delivery's files by source."""
 
-import fnmatch
 import os
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,10 +10,10 @@ from urllib.parse import unquote
 
 from hubwright.errors import DeliveryError, listed
 from hubwright.model.entities import Source
-from hubwright.model.names import fold
-from hubwright.sources.files import FORMATS, DeliveredFile, split_extension
+from hubwright.sources.files import FORMATS, DeliveredFile
+from hubwright.sources.matching import Matcher, last_time
 from hubwright.sources.messages import Messages
-from hubwright.sources.times import split_time, time_in
+from hubwright.sources.times import time_in
 from hubwright.sources.trees import tree_at
 
 
@@ -53,7 +51,7 @@ def find_deliveries(
 ) -> tuple[list[Delivery], list[str]]:
     """The deliveries for the `wanted` sources, and the files that no source at all reads."""
     tree = tree_at(root)
-    matcher = _Matcher([source for source in sources if not source.settings.table])
+    matcher = Matcher([source for source in sources if not source.settings.table])
     named_as = (tree.name,) if tree.is_file or matcher.by_name(tree.name) else ()
     outer_time = time_in(tree.parent_name) if named_as else time_in(tree.name) or time_in(tree.real_name)
 
@@ -63,7 +61,7 @@ def find_deliveries(
         parts = (*named_as, *below)
         readers = matcher.readers(parts, is_dated=bool(outer_time or as_of))
         if not readers and tree.is_file and is_named and len(wanted) == 1:
-            readers = {wanted[0]: _last_time(parts)}
+            readers = {wanted[0]: last_time(parts)}
         if not readers:
             unread.append(file.label)
         for name, (moment, depth) in readers.items():
@@ -107,60 +105,6 @@ def merged(deliveries: Sequence[Delivery], *, is_one: bool) -> list[Delivery]:
 def _partitions(parts: Sequence[str]) -> tuple[tuple[str, str], ...]:
     pairs = (part.partition("=") for part in parts[:-1])
     return tuple((unquote(name), unquote(value)) for name, sign, value in pairs if name and sign)
-
-
-Found = tuple[datetime | None, int]
-"""The time in a path, and how many of its parts name the delivery's folder."""
-
-
-class _Matcher:
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self._by_name = {fold(source.name): source.name for source in sources if not source.settings.files}
-        self._patterns = [(source.name, fold(each).split("/")) for source in sources for each in source.settings.files]
-
-    def by_name(self, name: str) -> str | None:
-        """The source for `NAME` or `NAME_DATE`."""
-        if fold(name) in self._by_name:
-            return self._by_name[fold(name)]
-        found = split_time(name)
-        if found and not found[2]:
-            return self._by_name.get(fold(re.sub(r"[-_. ]$", "", found[1])))
-        return None
-
-    def readers(self, parts: tuple[str, ...], *, is_dated: bool) -> dict[str, Found]:
-        stem, file_format, _ = split_extension(parts[-1])
-        dated = [index for index, part in enumerate(parts[:-1]) if time_in(part)]
-        # A delivery starts at the top, or inside any dated folder.
-        starts = [0, *(index + 1 for index in dated)]
-        found: dict[str, Found] = {}
-        for start in starts if file_format else ():
-            name = self.by_name(parts[start] if start < len(parts) - 1 else stem)
-            if name:
-                # Inside a dated delivery, the files of a source's folder are its parts, whatever their names say.
-                own_time = _last_time(parts[: start + 1], has_file=start == len(parts) - 1)
-                found = {name: own_time if is_dated or own_time[0] else _last_time(parts)}
-                break
-        undated = [part for index, part in enumerate(parts) if index not in dated]
-        for name, pattern in self._patterns:
-            if any(_fits(list(map(fold, path)), pattern) for path in (undated, *(parts[start:] for start in starts))):
-                found[name] = _last_time(parts)
-        return found
-
-
-def _last_time(parts: Sequence[str], *, has_file: bool = True) -> Found:
-    folders = parts[:-1] if has_file else parts
-    depth = max((index + 1 for index, part in enumerate(folders) if time_in(part)), default=0)
-    moment = next(filter(None, map(time_in, reversed(parts))), None)
-    # A dated folder of one source, `orders_2026-01-01/`, belongs with its neighbours of the same date.
-    return moment, depth - 1 if not has_file and depth == len(parts) else depth
-
-
-def _fits(parts: list[str], pattern: list[str]) -> bool:
-    if not pattern or pattern == [""]:
-        return bool(pattern) == bool(parts)
-    if pattern[0] == "**":
-        return any(_fits(parts[skipped:], pattern[1:]) for skipped in range(len(parts) + 1))
-    return bool(parts) and fnmatch.fnmatchcase(parts[0], pattern[0]) and _fits(parts[1:], pattern[1:])
 
 
 def _nothing_matches(root: str, wanted: Sequence[str], unread: Sequence[str]) -> str:

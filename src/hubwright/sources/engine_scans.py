@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from hubwright.engines.engine import Engine, Scan
 from hubwright.model.names import fold
-from hubwright.sources.content import BrokenLine, Needs, Part
+from hubwright.sources.content import BrokenLine, Part
 from hubwright.sources.csv_header import find_header
 from hubwright.sources.files import DeliveredFile
+from hubwright.sources.needs import Needs
 
 # Up to here, text goes through the common reader, which takes every form that people save.
 _SMALL_BYTES = 2**24
@@ -20,16 +21,11 @@ def as_part(scan: Scan, label: str, file_number: int) -> Part:
 
 def scanned_parts(engine: Engine, files: Sequence[DeliveredFile], needs: Needs) -> list[Part] | None:
     """None where the common reader must take them."""
-    settings, sizes = needs.source.settings, [file.path.stat().st_size for file in files if file.format != "parquet"]
-    if (
-        not engine.scans_files
-        or (sizes and sum(sizes) < _SMALL_BYTES)
-        or any(file.label != str(file.path) for file in files)
-    ):
+    if not engine.scans_files or any(file.label != str(file.path) for file in files):
         return None
-    if sizes and (
-        settings.rows or settings.epoch or settings.format != "json" or settings.csv.model_fields_set - {"delimiter"}
-    ):
+    settings, sizes = needs.source.settings, [file.path.stat().st_size for file in files if file.format != "parquet"]
+    is_plain = settings.format == "json" and settings.csv.model_fields_set <= {"delimiter"}
+    if sizes and (sum(sizes) < _SMALL_BYTES or not is_plain or settings.rows or settings.epoch):
         return None
     parts = []
     for number, file in enumerate(files, start=1):

@@ -48,6 +48,11 @@ class DeliveredFile:
     def format(self) -> str:
         return split_extension(self.path.name)[1] or "csv"
 
+    @property
+    def is_json_lines(self) -> bool:
+        """Whether its name promises one JSON value a line."""
+        return bool(re.search(r"(?i)\.(jsonl|ndjson)", self.path.name))
+
     def refusal(self, cause: str, line: int | None = None) -> DeliveryError:
         return DeliveryError(f"{self.label}{f', line {line}' if line else ''}: {cause}")
 

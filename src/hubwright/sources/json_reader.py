@@ -10,10 +10,12 @@ from hubwright.engines.duckdb import DuckDBEngine
 from hubwright.engines.engine import Field
 from hubwright.model import types
 from hubwright.model.names import fold
-from hubwright.sources.content import BrokenLine, Needs, Part, check_width
+from hubwright.sources.content import BrokenLine, Part, check_width
 from hubwright.sources.debezium import NO_EVENT
 from hubwright.sources.files import DeliveredFile
-from hubwright.sources.json_records import Record, as_rows, file_records
+from hubwright.sources.json_records import Record, file_records
+from hubwright.sources.json_rows import as_rows
+from hubwright.sources.needs import Needs
 from hubwright.sql.clauses import commas
 
 _NATURAL_TYPES = {

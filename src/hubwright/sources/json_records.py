@@ -1,22 +1,17 @@
-"""Cuts a JSON file into the texts of its rows: lines, the items of an array, or those of an array inside each."""
+"""Cuts a JSON file into the texts of its records: lines, or the items of an array."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from decimal import Decimal
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import IO
 
 from hubwright import limits
-from hubwright.model.names import fold
-from hubwright.sources.content import Needs
-from hubwright.sources.debezium import Debezium
 from hubwright.sources.files import DeliveredFile
+from hubwright.sources.needs import Needs
 
 Record = tuple[int, str]
 """The line on which a row starts, and its text."""
 
-ABOVE = "../"
-_LONG_NUMBER = re.compile(r"[0-9][0-9.]{16}")
 _BLANK = re.compile(r"[\s\ufeff]*")
 
 
@@ -27,9 +22,7 @@ def file_records(file: DeliveredFile, needs: Needs) -> Iterator[Record]:
     start = first.lstrip("\ufeff \t")[:1]
     # An object that is cut off at the end of its line is printed over several, unless the name promises lines.
     is_cut_off = start == "{" and not first.rstrip().endswith("}")
-    is_document = start == "[" or (
-        is_cut_off and (first.strip() == "{" or not re.search(r"(?i)\.(jsonl|ndjson)", file.path.name))
-    )
+    is_document = start == "[" or (is_cut_off and (first.strip() == "{" or not file.is_json_lines))
     with file.open_text(encoding) as stream:
         for line, text in _document(file, stream.read()) if is_document else _lines(file, stream):
             if cause := exceeded_limit(text, is_row=not needs.source.settings.rows):
@@ -47,19 +40,6 @@ def exceeded_limit(text: str, *, is_row: bool = True) -> str | None:
             if depth > limits.JSON_DEPTH:
                 return f"the row is nested deeper than the limit of {limits.JSON_DEPTH} levels"
     return None
-
-
-def as_rows(records: Iterable[Record], needs: Needs) -> Iterable[Record]:
-    if needs.source.settings.format == "debezium":
-        events = Debezium(needs.source, _exact)
-        return ((line, row) for line, text in records for row in events.rows(text))
-    path = needs.source.settings.rows
-    if path:
-        above = [name for name in needs.named if name.startswith(ABOVE)]
-        return ((line, row) for line, text in records for row in _exploded(text, fold(path).split("."), above))
-    if any(each.precision > 15 for each in needs.source.types.values()):
-        return ((line, _with_every_digit(text) if _LONG_NUMBER.search(text) else text) for line, text in records)
-    return records
 
 
 def _lines(file: DeliveredFile, stream: IO[str]) -> Iterator[Record]:
@@ -95,50 +75,3 @@ def _document(file: DeliveredFile, text: str) -> Iterator[Record]:
         raise file.refusal(f"is not valid JSON at column {error.colno}: {error.msg}", error.lineno) from error
     except RecursionError as error:
         raise file.refusal(f"the row is nested deeper than the limit of {limits.JSON_DEPTH} levels", line) from error
-
-
-def _exact(number: str) -> float | str:
-    """DuckDB reads a JSON fraction as a double, so one that a double cannot hold is passed on as text."""
-    return float(number) if len(number) < 16 or Decimal(repr(float(number))) == Decimal(number) else number
-
-
-def _with_every_digit(text: str) -> str:
-    try:
-        return json.dumps(json.loads(text, parse_float=_exact))
-    except (ValueError, ArithmeticError):
-        return text
-
-
-def _exploded(text: str, path: Sequence[str], above: Sequence[str]) -> Iterator[str]:
-    try:
-        record = json.loads(text, parse_float=_exact)
-    except (ValueError, ArithmeticError):
-        record = None
-    if not isinstance(record, dict):
-        yield text
-        return
-    for item, holders in _items(record, path, [record]):
-        outer = {}
-        for name in above:
-            steps = name.count(ABOVE)
-            value: Any = holders[-steps] if steps <= len(holders) else None
-            for key in name[steps * len(ABOVE) :].split("."):
-                value = _member(value, key)
-            outer[name] = value
-        yield json.dumps((item if isinstance(item, dict) else {"value": item}) | outer)
-
-
-def _items(value: Any, path: Sequence[str], holders: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
-    """Each item at the path, with the record and the array items that hold it, outermost first."""
-    found = _member(value, path[0])
-    for item in found if isinstance(found, list) else [] if found is None else [found]:
-        if len(path) == 1:
-            yield item, holders
-        else:
-            yield from _items(item, path[1:], [*holders, item] if isinstance(found, list) else holders)
-
-
-def _member(value: Any, key: str) -> Any:
-    if not isinstance(value, dict):
-        return None
-    return value[key] if key in value else next((each for name, each in value.items() if fold(name) == key), None)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from hubwright.engines.engine import Field
-from hubwright.errors import DeliveryError
 from hubwright.sources.content import Content
 from hubwright.sql.clauses import commas, count_where
 
@@ -70,9 +69,10 @@ def _marks(content: Content, fields: Sequence[Field]) -> list[str]:
         # A few stray commas must not turn a plain file's 1.250 into 1250.
         is_outvoted = mark == "," and content.delimiter != ";" and each.open_points > each.commas > 0
         if each.example and (mark is None or is_outvoted):
-            raise DeliveryError(
-                f"{content.label}: the column `{field.name}` is ambiguous: in `{each.example}` the mark may be a decimal "
-                'mark or a thousands mark. Say which is the decimal mark with `csv: {decimal: ","}` or `{decimal: "."}`'
+            raise content.ambiguity(
+                field,
+                f"in `{each.example}` the mark may be a decimal mark or a thousands mark. "
+                'Say which is the decimal mark with `csv: {decimal: ","}` or `{decimal: "."}`',
             )
         marks.append(mark or ".")
     return marks

@@ -7,11 +7,13 @@ from hubwright.errors import DeliveryError
 from hubwright.model.entities import Source
 from hubwright.model.names import fold
 from hubwright.model.types import BIGINT, TEXT
-from hubwright.sources.content import Content, Needs, Part, combine
+from hubwright.sources.combining import combine
+from hubwright.sources.content import Content, Part
 from hubwright.sources.deliveries import Frame, Parcel, SourceTable
 from hubwright.sources.engine_scans import as_part, scanned_parts
 from hubwright.sources.files import DeliveredFile
-from hubwright.sources.messages import Messages, read_messages
+from hubwright.sources.messages import Messages
+from hubwright.sources.needs import Needs
 from hubwright.sources.parquet_reader import read_parquet
 
 
@@ -27,6 +29,8 @@ def read_parcel(engine: Engine, source: Source, parcel: Parcel) -> Content:
         return replace(combine(engine, [part], [name], needs), is_table=True)
     reader = engine.reader
     if isinstance(parcel, Messages):
+        from hubwright.sources.message_reader import read_messages
+
         return read_messages(reader, parcel.messages, needs)
     if isinstance(parcel, Frame):
         from hubwright.sources.frame_reader import read_frame

@@ -23,11 +23,8 @@ def select_deliveries(
     """Files that no source reads are added to `notes`."""
     every = {name: source for name, source in model.sources.items() if not source.settings.rule}
     wanted = [model.source(name).name for name in names] if names else list(every)
-    if derived := [
-        name
-        for name in (*wanted, *(given if isinstance(given, Mapping) else ()))
-        if name in model.sources.keys() - every
-    ]:
+    asked = [*wanted, *(given if isinstance(given, Mapping) else ())]
+    if derived := [name for name in asked if name in model.sources and name not in every]:
         raise DeliveryError(f"the source `{derived[0]}` is fed by a rule; `hubwright build` loads it")
     by_modified = isinstance(as_of, str) and as_of == MODIFIED
     moment = None if as_of is None or by_modified else parse_time(as_of)

@@ -144,9 +144,10 @@ class TimeSpellings:
             return None
         longest = max((digits for digits, _ in counts), key=len)
         if len(longest) in (11, 12, 15, 17, 18):
-            raise DeliveryError(
-                f"{self._content.label}: the column `{column.name}` is ambiguous: `{longest}` is a time in more than one "
-                "unit. Say which with `epoch: seconds`, `milliseconds`, `microseconds` or `nanoseconds`"
+            raise self._content.ambiguity(
+                column,
+                f"`{longest}` is a time in more than one unit. "
+                "Say which with `epoch: seconds`, `milliseconds`, `microseconds` or `nanoseconds`",
             )
         return _UNIT_BY_DIGITS.get(len(longest))
 
@@ -154,10 +155,7 @@ class TimeSpellings:
         return int(self._content.engine.row(f"SELECT COUNT({column.sql}) FROM {self._content.relation}")[0])
 
     def _ambiguous(self, column: Field, target: ColumnType, cause: str, example: str) -> DeliveryError:
-        return DeliveryError(
-            f"{self._content.label}: the column `{column.name}` is ambiguous: {cause}. "
-            f'Give its format, such as `csv: {{{target}: "{example}"}}`'
-        )
+        return self._content.ambiguity(column, f'{cause}. Give its format, such as `csv: {{{target}: "{example}"}}`')
 
 
 def _shape(time_format: str) -> str:

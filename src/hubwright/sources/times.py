@@ -54,3 +54,9 @@ def split_time(name: str) -> tuple[datetime, str, str] | None:
 def time_in(name: str) -> datetime | None:
     found = split_time(name)
     return found[0] if found else None
+
+
+def without_time(name: str) -> str:
+    """`orders` for `orders_2026-01-01`. A time that does not end the name stays."""
+    found = split_time(name)
+    return re.sub(r"[-_. ]$", "", found[1]) if found and not found[2] else name

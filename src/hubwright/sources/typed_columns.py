@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hubwright.errors import DeliveryError, EngineError
+from hubwright.model.derivations import input_name
 from hubwright.model.entities import Derivation, Source
 from hubwright.model.names import fold
 from hubwright.model.types import TEXT, ColumnType
@@ -43,13 +44,17 @@ def read_as(content: Content, source: Source, readings: Sequence[Reading]) -> tu
             conversion = replace(conversion, value=dialect.parse(f"{field.sql}_plain", target, "UTC"))
         if (field, target) in timed:
             conversion = replace(conversion, value=times.value(field, target, conversion.value))
-        conversion = plain.get((field, target), conversion)
-        if flaw := content.flaws.get(name):
-            delivered = f"COALESCE({flaw}, {conversion.delivered})" if conversion.delivered else flaw
-            conversion = Conversion(f"CASE WHEN {flaw} IS NULL THEN {conversion.value} END", target, delivered)
-        conversions[name, target] = conversion
+        conversions[name, target] = unless_flawed(plain.get((field, target), conversion), content.flaws.get(name))
     respelled = [f"{respell(column)} AS {column}_plain" for column, respell in respellings.items()]
     return f"(SELECT {commas('*', respelled)} FROM {content.relation})" if respelled else content.relation, conversions
+
+
+def unless_flawed(conversion: Conversion, flaw: str | None) -> Conversion:
+    """A column that is derived from a bad value is a bad value too, and shows that one's text."""
+    if not flaw:
+        return conversion
+    delivered = f"COALESCE({flaw}, {conversion.delivered})" if conversion.delivered else flaw
+    return Conversion(f"CASE WHEN {flaw} IS NULL THEN {conversion.value} END", conversion.type, delivered)
 
 
 def with_derived(content: Content, source: Source) -> Content:
@@ -73,7 +78,7 @@ def _derive(content: Content, source: Source, derivation: Derivation, column: st
     def to_input(node: expressions.Expr) -> expressions.Expr:
         if not isinstance(node, expressions.Column):
             return node
-        return expressions.column(inputs[fold(".".join(part.name for part in node.parts))][0])
+        return expressions.column(inputs[fold(input_name(node))][0])
 
     expression = derivation.expression.transform(to_input).sql(dialect.name)
     flaws = [

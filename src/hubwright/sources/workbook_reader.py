@@ -17,9 +17,10 @@ from hubwright.engines.engine import Field
 from hubwright.errors import DeliveryError, listed, suggest
 from hubwright.model import types
 from hubwright.model.names import fold
-from hubwright.sources.content import Needs, Part, check_width
+from hubwright.sources.content import Part, check_width
 from hubwright.sources.csv_header import header_position, matches
 from hubwright.sources.files import DeliveredFile
+from hubwright.sources.needs import Needs
 
 _HEAD_ROWS = 100
 _ERROR_OR_PADDING = re.compile(rb'\bt="e"|formatCode="0{2,}[";]')

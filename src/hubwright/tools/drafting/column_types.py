@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
 
-from hubwright.errors import DeliveryError
 from hubwright.model.entities import Source
+from hubwright.model.names import fold
 from hubwright.model.types import BIGINT, BOOLEAN, DATE, DOUBLE, TEXT, TIMESTAMP, ColumnType, common_type, decimal
-from hubwright.sources.content import Content
+from hubwright.sources.content import ColumnError, Content
 from hubwright.sources.typed_columns import read_as
 from hubwright.sql.clauses import commas
 from hubwright.sql.conversion import is_bad
@@ -95,14 +95,9 @@ def _misfits(
         readings = [(name, each) for name, each in types.items() if name in content.fields]
         try:
             relation, conversions = read_as(content, source, readings)
-        except DeliveryError as error:
-            for name, _ in readings:
-                spelling = content.fields[name].name
-                if cause := str(error).partition(f"the column `{spelling}` is ambiguous: ")[2]:
-                    return {
-                        name: (f"`{spelling}` stays text, as it is ambiguous: {cause}, and add it to `types`", True)
-                    }
-            raise
+        except ColumnError as error:
+            doubt = f"`{error.column}` stays text, as it is ambiguous: {error.cause}, and add it to `types`"
+            return {fold(error.column): (doubt, True)}
         dialect = content.engine.dialect
         checks = {
             reading: f"MIN(CASE WHEN {is_bad(dialect, each.value, each.delivered)} THEN {each.delivered} END)"

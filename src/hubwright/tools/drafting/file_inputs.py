@@ -12,12 +12,12 @@ from pathlib import PurePath
 
 from hubwright.errors import DeliveryError
 from hubwright.model.names import fold, vault_name
-from hubwright.sources.content import Needs
 from hubwright.sources.deliveries import Delivery, find_deliveries, merged
 from hubwright.sources.fetching import fetched
 from hubwright.sources.files import DeliveredFile, split_extension
 from hubwright.sources.json_records import file_records
-from hubwright.sources.times import split_time, time_in
+from hubwright.sources.needs import Needs
+from hubwright.sources.times import split_time, time_in, without_time
 from hubwright.sources.trees import tree_at
 from hubwright.tools.drafting.inputs import Input
 from hubwright.tools.drafting.naming import ENTITY_BYTES, Namespace
@@ -77,7 +77,7 @@ def _tables(file: DeliveredFile) -> dict[str, dict[str, object]]:
 
         sheets = sheet_names(file)
         return {sheet: {"sheet": sheet} for sheet in sheets} if len(sheets) > 1 else {}
-    if file.format == "json" and not re.search(r"(?i)\.(jsonl|ndjson)", file.path.name):
+    if file.format == "json" and not file.is_json_lines:
         with file.reading(), suppress(ValueError):
             records = list(islice(file_records(file, Needs(Input("any", {"rows": "any"}).source())), 2))
             return {path: {"rows": path} for path in _arrays(json.loads(records[0][1]))} if len(records) == 1 else {}
@@ -155,8 +155,7 @@ def _are_parts(stems: set[str], folder: str) -> bool:
 
 
 def _undated(stem: str) -> str:
-    found = split_time(stem)
-    return fold(re.sub(r"[-_. ]$", "", found[1]) if found and not found[2] else stem)
+    return fold(without_time(stem))
 
 
 def _pattern(part: str) -> str:

@@ -1,12 +1,9 @@
 """Reads every delivery of one source into a profile."""
 
-import re
-
 from hubwright.engines.engine import Engine
 from hubwright.errors import DeliveryError
-from hubwright.model.names import fold
 from hubwright.model.types import BIGINT, TEXT
-from hubwright.sources.content import Content
+from hubwright.sources.content import ColumnError, Content
 from hubwright.sources.deliveries import Parcel
 from hubwright.sources.reading import read_parcel
 from hubwright.sources.typed_columns import read_as
@@ -64,11 +61,10 @@ def _read(engine: Engine, given: Input, parcel: Parcel, repeated: list[str]) -> 
     while True:
         try:
             return read_parcel(engine, given.source(repeated), parcel)
-        except DeliveryError as error:
-            match = re.search("columns are named `(.*)`, so", str(error), re.DOTALL)
-            if not match or fold(match[1]) in repeated:
+        except ColumnError as error:
+            if error.column in repeated:
                 raise
-            repeated.append(fold(match[1]))
+            repeated.append(error.column)
 
 
 def _in_every_file(engine: Engine, given: Input, contents: list[Content], repeated: list[str]) -> set[str]:

@@ -86,7 +86,11 @@ def _shortlist(target: Profile, profiles: Sequence[Profile]) -> Iterator[tuple[P
         for profile in profiles:
             parts = [_namesake(part, target, profile) for part in target.key]
             columns = list(dict.fromkeys(filter(None, parts)))
-            if len(columns) == len(parts) and profile is not target and any(is_identifier(c.words) for c in columns):
+            if (
+                len(columns) == len(parts)
+                and profile is not target
+                and any(is_identifier(each.words) for each in columns)
+            ):
                 yield profile, columns, 0.7
         return
     for key in target.key:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar
 
+from hubwright import limits
 from hubwright.load.migration import digest
 from hubwright.model.types import BINARY, TEXT, ColumnType
 from hubwright.sql.clauses import commas
@@ -14,14 +15,12 @@ from hubwright.sql.postgres import PostgresDialect
 from hubwright.sql.tables import Index, Table, create_table
 from hubwright.tools.export.formatting import lay_out, read
 
-_LONGEST_NAME = 63
-
 
 def short_name(name: str) -> str:
     """PostgreSQL cuts longer names off, which could make two of them one."""
-    if len(name.encode()) <= _LONGEST_NAME:
+    if len(name.encode()) <= limits.NAME_BYTES:
         return name
-    return f"{name.encode()[: _LONGEST_NAME - 9].decode(errors='ignore')}_{digest(name)[:8]}"
+    return f"{name.encode()[: limits.NAME_BYTES - 9].decode(errors='ignore')}_{digest(name)[:8]}"
 
 
 class Platform(ABC):

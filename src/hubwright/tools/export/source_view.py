@@ -7,10 +7,12 @@ from sqlglot import expressions
 
 from hubwright.engines.names import split_name
 from hubwright.load.typed_rows import TypedRows
+from hubwright.model.derivations import input_name
 from hubwright.model.entities import Derivation, Source
 from hubwright.model.names import fold, vault_name
 from hubwright.model.types import BIGINT, TEXT, ColumnType
 from hubwright.patterns.stage import Request, Value
+from hubwright.sources.typed_columns import unless_flawed
 from hubwright.sql.clauses import aliased, commas
 from hubwright.sql.conversion import Conversion, convert, is_bad
 from hubwright.sql.dialect import Dialect
@@ -60,10 +62,7 @@ class SourceView:
 
     def _read(self, name: str, target: ColumnType) -> Conversion:
         conversion = convert(self._dialect, self._texts[name], TEXT, target, self._source.settings.timezone)
-        if not (flaw := self._flaws.get(name)):
-            return conversion
-        delivered = f"COALESCE({flaw}, {conversion.delivered})" if conversion.delivered else flaw
-        return Conversion(f"CASE WHEN {flaw} IS NULL THEN {conversion.value} END", target, delivered)
+        return unless_flawed(conversion, self._flaws.get(name))
 
     def _derive(self, derivation: Derivation, column: str) -> None:
         dialect, name, types = self._dialect, fold(derivation.name), self._source.types
@@ -74,7 +73,7 @@ class SourceView:
         }
 
         def input_of(node: expressions.Column) -> str:
-            return inputs[fold(".".join(part.name for part in node.parts))][0]
+            return inputs[fold(input_name(node))][0]
 
         expression = plain_expression(dialect, derivation.expression, input_of) or derivation.expression.transform(
             lambda node: expressions.column(input_of(node)) if isinstance(node, expressions.Column) else node

@@ -1,0 +1,85 @@
+"""Joins the parts of a delivery into one content, and refuses a part that lacks a column."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+from hubwright.engines.engine import Engine, Field
+from hubwright.errors import DeliveryError, closest, listed
+from hubwright.model.names import fold
+from hubwright.model.types import TEXT, TIMESTAMP, ColumnType, common_type
+from hubwright.sources.content import ColumnError, Content, Part
+from hubwright.sources.needs import Needs
+from hubwright.sql.clauses import aliased, union_all
+
+
+def combine(engine: Engine, parts: Sequence[Part], files: Sequence[str], needs: Needs) -> Content:
+    dialect = engine.dialect
+    by_part = [_checked_fields(part, needs) for part in parts]
+    names = dict.fromkeys([*(name for fields in by_part for name in fields), *needs.named, *needs.optional])
+    fields: dict[str, Field] = {}
+    selects = [{"file_number": part.file_number, "line_number": part.line_number} for part in parts]
+    for number, name in enumerate(names, start=1):
+        given = [each.get(name) for each in by_part]
+        merged = fields[name] = replace(_merged(needs.named.get(name, name), given), sql=f"column_{number}")
+        for select, each in zip(selects, given, strict=True):
+            if each is None or each.natural_type is None:
+                select[merged.sql] = dialect.null(merged.type)
+                continue
+            sql = each.sql
+            if each.type == TIMESTAMP and not each.is_utc and merged.is_utc:
+                sql = dialect.to_utc(sql, needs.source.settings.timezone)
+            select[merged.sql] = (
+                dialect.text_of(sql, each.type) if merged.type == TEXT else dialect.cast(sql, merged.type)
+            )
+    rows = union_all(f"SELECT {aliased(select)} {part.rows}" for select, part in zip(selects, parts, strict=True))
+    seen = (each.name.strip() for part in parts for each in part.fields or ())
+    return Content(
+        engine=engine,
+        relation=f"({rows})",
+        fields=fields,
+        files=files,
+        delivered_columns=list(dict.fromkeys(filter(None, seen))),
+        broken=[line for part in parts for line in part.broken],
+        delimiter=parts[0].delimiter,
+    )
+
+
+def _checked_fields(part: Part, needs: Needs) -> dict[str, Field]:
+    if part.fields is None:
+        return {}
+    names = [each.name.strip() for each in part.fields if each.name.strip()]
+    counts = Counter(map(fold, names))
+    for name, count in counts.items():
+        if count > 1 and needs.uses(name):
+            raise ColumnError(
+                f"{part.label}: {count} columns are named `{name}`, so it is unclear which is meant", name
+            )
+    missing = [column for name, column in needs.named.items() if name not in counts and name not in needs.optional]
+    if missing:
+        spare = [name for name in names if fold(name) not in needs.named]
+        hints = "".join(
+            f" Is `{meant}` meant for `{column}`?" for column in missing if (meant := closest(column, spare))
+        )
+        lacked = f"columns {listed(missing)} are" if missing[1:] else f"column {listed(missing)} is"
+        raise DeliveryError(
+            f"{part.label}: the {lacked} missing, which the source `{needs.source.name}` needs; "
+            f"there is {listed(name[:60] for name in names) or 'no header'}.{hints} "
+            "A column that may be absent belongs under `optional_columns`"
+        )
+    return {fold(each.name): each for each in part.fields if each.name.strip() and each.sql}
+
+
+def _merged(name: str, given: Sequence[Field | None]) -> Field:
+    """The field that holds the values of all parts."""
+    typed = [each for each in given if each and each.natural_type]
+    spelling = next((each.name.strip() for each in given if each), name)
+    if not typed:
+        return Field(spelling, "", TEXT, None)
+
+    def widest(types: list[ColumnType]) -> ColumnType:
+        return reduce(lambda first, second: common_type(first, second) or TEXT, types)
+
+    natural = widest([each.natural_type for each in typed if each.natural_type])
+    return Field(spelling, "", widest([each.type for each in typed]), natural, any(each.is_utc for each in typed))

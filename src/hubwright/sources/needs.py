@@ -1,0 +1,27 @@
+"""Which columns a source reads, and which of them a delivery may lack."""
+
+from hubwright.model.entities import Source
+from hubwright.model.names import fold
+
+
+class Needs:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        available: set[str] = set()
+        self.named: dict[str, str] = {}
+        for derivation in source.derivations:
+            self.named |= {fold(column): column for column in derivation.inputs if fold(column) not in available}
+            available.add(fold(derivation.name))
+        self.named |= {fold(column): column for column in source.named_columns if fold(column) not in available}
+        self.optional = set(map(fold, source.settings.optional_columns))
+        if source.settings.format == "debezium":
+            # A delete may carry nothing but the key.
+            self.optional |= self.named.keys()
+        self._left_out = [set(map(fold, each.all_except)) for each in source.satellites if each.all_except is not None]
+
+    def uses(self, column: str) -> bool:
+        return fold(column) in self.named or any(fold(column) not in names for names in self._left_out)
+
+    def keeps(self, column: str) -> bool:
+        """A batch is known again by all its columns, so that a change of model does not make it another."""
+        return self.uses(column) or bool(self.source.settings.batch_time)
