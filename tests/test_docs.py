@@ -2,9 +2,12 @@
 
 import doctest
 import hashlib
+import os
 import re
 import shlex
+import shutil
 import uuid
+from pathlib import Path
 
 import pytest
 from support import ROOT
@@ -13,13 +16,24 @@ from hubwright.cli import main
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/*.md")])
+# A command ends with its line, unless that is inside double quotes.
+EXAMPLE = re.compile(r'^\$ hubwright ((?:[^"\n]|"[^"]*")*)\n(.*?)(?=^\$ hubwright |\Z)', re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if 'title="' in page.read_text(encoding="utf-8")], ids=lambda page: page.stem
-)
+def has_examples(page):
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return any(title or language == "console" for language, title, _ in blocks)
+
+
+def name_of(page):
+    return page.parent.name if page.stem == "README" and page.parent != ROOT else page.stem
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if has_examples(page)], ids=name_of)
 def test_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    if page.is_relative_to(ROOT / "examples"):
+        shutil.copytree(page.parent, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.duckdb*"))
     commands = 0
     for language, title, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
@@ -27,10 +41,17 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
             (tmp_path / title).write_text(text, encoding="utf-8")
         elif language == "python":
             exec(text, {})
-        for example in text.split("$ hubwright ")[1:] if language == "console" else ():
-            command, _, expected = example.partition("\n")
-            main(shlex.split(command))
+        for command, expected in EXAMPLE.findall(text) if language == "console" else ():
+            arguments = shlex.split(command)
+            source = os.devnull
+            if "<" in arguments:
+                *arguments, _, source = arguments
+            with Path(source).open(encoding="utf-8") as stdin:
+                monkeypatch.setattr("sys.stdin", stdin)
+                status = main(arguments)
             printed = "".join(capsys.readouterr())
+            # `...` would match an error too.
+            assert status in (0, 3) or expected.startswith("error"), f"{command}\n{printed}"
             assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), f"{command}\n{printed}"
             commands += 1
     assert commands
