@@ -19,6 +19,7 @@ LAYERS = [
     "model",
     "limits",
     "errors",
+    "phrases",
 ]
 
 

@@ -120,3 +120,29 @@ def test_show_lists_a_line_that_no_satellite_dates_beside_one_that_is(local):
     ).load(1, "id,sku,number,amount\nO1,P1,1,5\nO1,P1,2,many\n")
     episodes = local.vault().show("order", "O1")
     assert [(each.entity, each.values["number"]) for each in episodes] == [("link_line", "2"), ("sat_amounts", "1")]
+
+
+@pytest.mark.parametrize("name", ["vault.duckdb", "./vault.yml", "other.db", "rows.xlsx"])
+def test_rows_are_never_written_over_the_vault_or_its_model(local, name):
+    place = ["--target", "other.db" if name == "other.db" else "vault.duckdb"]
+    assert local.model(customers()).run("load", local.write({"c.csv": "id,city\nK1,Oslo\n"}), *place).returncode == 0
+    result = local.run("query", "SELECT 1", "--output", name, *place)
+    assert (result.returncode, "no rows are written" in result.stderr) == (1, True)
+    assert "Oslo" in local.run("query", "SELECT city FROM sat_home_current", *place).stdout
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda shop: shop.vault(memory=2).log(), "no amount of memory"),
+        (lambda shop: shop.vault(wait="5"), "number of seconds"),
+        (lambda shop: shop.vault().stream("c", "messages.jsonl"), "not as a str"),
+        (lambda shop: shop.vault().stream("c", {"id": "K1"}), "not as a dict"),
+        (lambda shop: shop.vault().log(source="cc"), "did you mean `c`"),
+        (lambda shop: shop.load(2, {"02.01.2026/c.csv": "id,city\n"}), "`02.01.2026/c.csv`.*ISO date"),
+    ],
+)
+def test_slips_are_refused_with_their_cause(local, call, cause):
+    local.model(customers()).load(1, "id,city\nK1,Oslo\n")
+    with pytest.raises(HubwrightError, match=cause):
+        call(local)

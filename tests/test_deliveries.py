@@ -226,3 +226,45 @@ def test_each_file_has_the_values_of_its_own_folders_and_is_read_once(local):
     folder = local.model(customers()).write(files)
     assert local.vault().load([folder, folder], as_of=day(1)).entities[0].rows_read == 3
     assert local.values("city") == {"K1": "Oslo", "K2": "Rome", "K3": "Graz"}
+
+
+def test_the_same_bytes_in_another_partition_are_a_correction(local):
+    local.model(customers())
+    for city, is_skipped in [("Oslo", False), ("Rome", False), ("Rome", True)]:
+        assert bool(local.load(1, {f"c/city={city}/part.csv": "id\nK1\n"}).skipped) == is_skipped
+    assert local.history() == [("K1", "Rome", 1, None)]
+
+
+def test_a_feed_starts_from_an_export_without_the_feeds_columns(shop):
+    shop.model(customers(mode="cdc", operation={"column": "op"}, event_time="at", order_by="number"))
+    export = shop.write({"c.csv": "id,city\nK1,Oslo\n"})
+    with pytest.raises(DeliveryError, match="missing"):
+        shop.vault().load(export, as_of=day(1))
+    shop.vault().load(export, as_of=day(1), mode="snapshot")
+    shop.load(3, "id,city,op,at,number\nK1,,D,2026-01-02,1\n")
+    assert shop.history() == [("K1", "Oslo", 1, 2)]
+    assert shop.vault().check(export, as_of=day(1)).ok
+
+
+def test_a_delivery_dated_in_the_future_is_mentioned(local):
+    report = local.model(customers()).vault().load(local.write({"c_2999-01-01.csv": "id,city\nK1,Oslo\n"}))
+    assert "in the future" in report.notes[0]
+
+
+def test_a_repeated_snapshot_ends_a_late_one_and_undoes_a_delta(shop):
+    shop.model(customers(mode="snapshot"))
+    for number, city, mode in [
+        (1, "Oslo", None),
+        (3, "Oslo", None),
+        (2, "Rome", None),
+        (4, "Bern", "delta"),
+        (5, "Oslo", None),
+    ]:
+        shop.load(number, f"id,city\nK1,{city}\n", mode=mode)
+    assert [period[1:3] for period in shop.history()] == [
+        ("Bern", 4),
+        ("Oslo", 1),
+        ("Oslo", 3),
+        ("Oslo", 5),
+        ("Rome", 2),
+    ]

@@ -63,6 +63,12 @@ def test_lookback_finds_rows_that_were_committed_late(shop):
     assert shop.column("SELECT city FROM sat_home_history") == ["Bern", "Oslo", "Rome"]
 
 
+def test_a_lookback_may_be_longer_than_the_calendar(shop):
+    vault = shop.model(customers(table="raw", incremental={"column": "written", "lookback": "999999w"})).vault()
+    shop.execute("CREATE TABLE raw AS SELECT 'K1' AS id, 'Oslo' AS city, TIMESTAMP '2026-01-01' AS written")
+    assert [rows_read(vault.load()) for _ in range(2)] == [[1], [1]]
+
+
 def test_batch_time_reads_new_batches_however_old(shop):
     vault = shop.model(customers(table="raw", mode="snapshot", batch_time="batch")).vault()
     shop.execute("""CREATE TABLE raw (id TEXT, city TEXT, batch DATE);

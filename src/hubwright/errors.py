@@ -1,7 +1,5 @@
 """The errors that Hubwright raises for a cause that the user can mend."""
 
-import difflib
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,29 +64,3 @@ def check_text(text: str, what: str) -> None:
         text.encode()
     except UnicodeError:
         raise HubwrightError(f"{what} is not UTF-8 text") from None
-
-
-def without_secrets(text: str) -> str:
-    """For text that may echo an address."""
-    text = re.sub(r"(://[^\s:/@]*:)\S*@", r"\1***@", text)
-    return re.sub(r"(?i)\b(password|sig|signature|token)=[^\s&]+", r"\1=***", text)
-
-
-def closest(name: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=cutoff)
-    return by_lower_case[matches[0]] if matches else None
-
-
-def suggest(name: str, choices: Iterable[str]) -> str:
-    """The tail of a message about an unknown name: the likeliest meaning, else what there is."""
-    known = list(dict.fromkeys(choices))
-    if match := closest(name, known):
-        return f"; did you mean `{match}`?"
-    return f"; choose from {listed(known)}" if known else ""
-
-
-def listed(names: Iterable[str], most: int = 12) -> str:
-    quoted = [f"`{name}`" for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from hubwright.engines.engine import Engine
 from hubwright.errors import HubwrightError, check_text
+from hubwright.load.journal import Journal
 from hubwright.load.loader import load_deliveries
 from hubwright.load.report import LoadReport
 from hubwright.load.session import LoadOptions, Session
@@ -215,14 +216,14 @@ class Vault:
         self, *, load_id: int | None = None, source: str | None = None, limit: int | None = None
     ) -> "pyarrow.Table":
         """The rows of `vault_loads`, oldest first; with `limit`, those of the latest loads."""
-        with self._reading() as engine:
+        with self._reading(source) as engine:
             return engine.arrow(journal_queries.loads(engine.dialect, load_id, source, limit))
 
     def errors(
         self, *, load_id: int | None = None, source: str | None = None, limit: int | None = None
     ) -> "pyarrow.Table":
         """The rows of `vault_errors`, latest load first."""
-        with self._reading() as engine:
+        with self._reading(source) as engine:
             return engine.arrow(journal_queries.errors(engine.dialect, load_id, source, limit))
 
     def docs(self, folder: Location, *, values: bool = False) -> Path:
@@ -258,9 +259,12 @@ class Vault:
                 engine.scrub()
 
     @contextmanager
-    def _reading(self) -> Iterator[Engine]:
+    def _reading(self, source: str | None = None) -> Iterator[Engine]:
         with self._target.open(writable=False) as engine:
             Structure(self.model, engine).require()
+            # The journal may know a source that the model no longer has.
+            if source and source not in self.model.sources and not Journal(engine).of_source(source):
+                self.model.source(source)
             yield engine
 
 

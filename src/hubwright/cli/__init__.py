@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from hubwright.cli.arguments import build_parser
-from hubwright.errors import HubwrightError, ModelError, without_secrets
+from hubwright.errors import HubwrightError, ModelError
+from hubwright.phrases import without_secrets
 
 DONE, FAILED, REJECTED_ROWS, INTERRUPTED = 0, 1, 3, 130
 
@@ -25,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return DONE
     except (HubwrightError, OSError) as error:
+        if isinstance(error, OSError) and error.filename:
+            error = HubwrightError(f"{error.filename}: {error.strerror}")
         if arguments.json:
             problems = {"problems": [vars(each) for each in error.problems]} if isinstance(error, ModelError) else {}
             print(json.dumps({"error": without_secrets(str(error))} | problems))

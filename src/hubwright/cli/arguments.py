@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from hubwright.errors import without_secrets
+from hubwright.phrases import without_secrets
 
 _EXIT_STATUS = "exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 loaded but with rejected rows"
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from hubwright.cli import DONE
 from hubwright.cli.output import print_json, print_table, say
 from hubwright.cli.shared import progress
-from hubwright.errors import without_secrets
+from hubwright.phrases import without_secrets
 from hubwright.tools.drafting import draft_model
 
 

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from datetime import datetime, time
 
 from hubwright.cli import DONE, REJECTED_ROWS
-from hubwright.cli.output import as_text, print_json, print_table, printable, say, write_rows
-from hubwright.cli.shared import open_vault, output_format, progress
+from hubwright.cli.output import as_text, print_json, print_table, printable, say
+from hubwright.cli.shared import open_vault, print_rows, progress
 
 
 def build(arguments: Namespace) -> int:
@@ -31,7 +31,7 @@ def build(arguments: Namespace) -> int:
 
 def read(arguments: Namespace) -> int:
     table = open_vault(arguments).read(arguments.name, at=arguments.at, known_at=arguments.known_at)
-    write_rows(table, output_format(arguments), arguments.output)
+    print_rows(table, arguments)
     return DONE
 
 

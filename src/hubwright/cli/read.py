@@ -4,27 +4,27 @@ import sys
 from argparse import Namespace
 
 from hubwright.cli import DONE
-from hubwright.cli.output import print_json, say, write_rows
-from hubwright.cli.shared import open_vault, output_format
+from hubwright.cli.output import print_json, say
+from hubwright.cli.shared import open_vault, output_format, print_rows
 
 
 def query(arguments: Namespace) -> int:
     sql = sys.stdin.read() if arguments.sql == "-" else arguments.sql
-    write_rows(open_vault(arguments).query(sql), output_format(arguments), arguments.output)
+    print_rows(open_vault(arguments).query(sql), arguments)
     return DONE
 
 
 def log(arguments: Namespace) -> int:
     limit = _limit(arguments)
     table = open_vault(arguments).log(load_id=arguments.load_id, source=arguments.source, limit=limit)
-    write_rows(table, output_format(arguments), arguments.output)
+    print_rows(table, arguments)
     _mention_limit(arguments, len(table["load_id"].unique()), "loads")
     return DONE
 
 
 def errors(arguments: Namespace) -> int:
     table = open_vault(arguments).errors(load_id=arguments.load_id, source=arguments.source, limit=_limit(arguments))
-    write_rows(table, output_format(arguments), arguments.output)
+    print_rows(table, arguments)
     _mention_limit(arguments, table.num_rows, "rows")
     return DONE
 

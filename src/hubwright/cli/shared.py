@@ -8,12 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hubwright.cli.output import printable, say
+from hubwright.cli.output import printable, say, write_rows
+from hubwright.errors import HubwrightError
 
 if TYPE_CHECKING:
+    import pyarrow
+
     from hubwright.vault import Vault
 
 _QUIET_SECONDS = 5
+_OTHER_KINDS = {".duckdb", ".wal", ".yml", ".yaml", ".sql", ".xlsx", ".xls", ".ods"}
 
 
 def open_vault(arguments: Namespace) -> "Vault":
@@ -26,6 +30,24 @@ def output_format(arguments: Namespace) -> str:
     by_name = Path(arguments.output or "").suffix[1:].lower()
     default = "json" if arguments.json else by_name if by_name in ("csv", "json", "parquet") else "table"
     return str(arguments.format or default)
+
+
+def print_rows(table: "pyarrow.Table", arguments: Namespace) -> None:
+    from hubwright.tools.targets import find_target
+
+    if arguments.output:
+        path = Path(arguments.output)
+        precious = [
+            Path(arguments.model),
+            Path(find_target(Path(arguments.model), arguments.target, None, 0, None).address),
+        ]
+        is_precious = any(each.resolve() == path.resolve() for each in precious)
+        if is_precious or path.suffix.lower() in _OTHER_KINDS:
+            raise HubwrightError(
+                f"{path} would be a vault, a model or a workbook, so no rows are written there; "
+                "name a .csv, .json, .parquet or .txt file"
+            )
+    write_rows(table, output_format(arguments), arguments.output)
 
 
 @contextmanager

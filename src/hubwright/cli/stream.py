@@ -11,6 +11,7 @@ from dataclasses import asdict
 from hubwright.cli import DONE, REJECTED_ROWS
 from hubwright.cli.output import print_json, say
 from hubwright.cli.shared import open_vault, progress
+from hubwright.phrases import counted
 from hubwright.tools.streaming.feed import lines_of
 from hubwright.tools.streaming.runner import StreamReport
 
@@ -58,5 +59,6 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print_json(asdict(report))
     else:
-        say(f"Loaded {report.messages:,} messages in {report.batches:,} batches; {report.rejected:,} were rejected.")
+        messages, batches = counted(report.messages, "message"), counted(report.batches, "batch", "batches")
+        say(f"Loaded {messages} in {batches}; {report.rejected:,} rejected.")
     return REJECTED_ROWS if report.rejected else DONE

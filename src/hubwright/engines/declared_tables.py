@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from hubwright.engines.engine import Engine
-from hubwright.errors import HubwrightError, suggest
+from hubwright.errors import HubwrightError
+from hubwright.phrases import suggest
 
 _DUCKDB_CONSTRAINTS = """SELECT table_name, constraint_column_names, referenced_table, referenced_column_names
     FROM duckdb_constraints() WHERE database_name = current_database() AND schema_name = {schema}

@@ -232,18 +232,18 @@ class DuckDBEngine(Engine):
     def _create_scratch(self, name: str, select: str, *, numbered: bool, is_large: bool) -> int:
         table = f"{name}_rows" if numbered else name
         count = self.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS {select}")
-        self._scratch.append((name, f"DROP TABLE {table}"))
+        self._scratch[name] = f"DROP TABLE {table}"
         if numbered:
             # ROW_NUMBER would put the whole query on one thread.
             self.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS SELECT rowid AS row_id, * FROM {table}")
-            self._scratch.append((name, f"DROP VIEW {name}"))
+            self._scratch[name] += f"; DROP VIEW {name}"
         return count
 
     def register(self, name: str, data: "pyarrow.Table | pyarrow.RecordBatchReader") -> None:
         """Shows Arrow data as a view until the workspace ends."""
         with self._running(name):
             self._connection.register(name, data)
-        self._scratch.append((name, f"DROP VIEW IF EXISTS {name}"))
+        self._scratch[name] = f"DROP VIEW IF EXISTS {name}"
 
     def fresh_name(self, prefix: str) -> str:
         return f"{prefix}_{next(self._numbers)}"
@@ -253,9 +253,11 @@ class DuckDBEngine(Engine):
         import pyarrow
 
         name, held, batches = self.fresh_name("vault_kept"), [], iter(batches)
+        size = 0
         for batch in batches:
             held.append(batch)
-            if sum(each.nbytes for each in held) > _MOST_KEPT_BYTES:
+            size += batch.nbytes
+            if size > _MOST_KEPT_BYTES:
                 self._spool(name, itertools.chain(held, batches))
                 return name
         # Planning a scan of Arrow data is slow, so it is done once.
@@ -277,7 +279,7 @@ class DuckDBEngine(Engine):
                 writing = pool.submit(writer.write_table, batch)
             writing.result()
         self.execute(f"CREATE TEMP VIEW {name} AS FROM read_parquet({self.dialect.literal(glob.escape(str(path)))})")
-        self._scratch.append((name, f"DROP VIEW {name}"))
+        self._scratch[name] = f"DROP VIEW {name}"
 
     def _disposal(self, name: str, drop: str) -> str:
         (self.folder / f"{name}.parquet").unlink(missing_ok=True)

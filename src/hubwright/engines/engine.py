@@ -46,7 +46,8 @@ class Engine(ABC):
     scans_files = False
 
     def __init__(self) -> None:
-        self._scratch: list[tuple[str, str]] = []
+        self._scratch: dict[str, str] = {}
+        """By name, the statement that drops it."""
 
     @property
     @abstractmethod
@@ -168,12 +169,11 @@ class Engine(ABC):
 
     @property
     def scratch_names(self) -> list[str]:
-        return [name for name, _ in self._scratch]
+        return list(self._scratch)
 
     def drop_scratch(self, name: str) -> None:
-        for entry in [entry for entry in self._scratch if entry[0] == name]:
-            self._scratch.remove(entry)
-            self.execute(self._disposal(*entry))
+        if drop := self._scratch.pop(name, None):
+            self.execute(self._disposal(name, drop))
 
     def _disposal(self, name: str, drop: str) -> str:
         return drop
@@ -181,10 +181,10 @@ class Engine(ABC):
     @contextmanager
     def workspace(self) -> Iterator[None]:
         """Drops the scratch tables made inside it. After a failure the rollback does that."""
-        outer = list(self._scratch)
+        outer = set(self._scratch)
         try:
             yield
-            if drops := [self._disposal(*entry) for entry in reversed(self._scratch) if entry not in outer]:
+            if drops := [self._disposal(*entry) for entry in reversed(self._scratch.items()) if entry[0] not in outer]:
                 self.execute(";\n".join(drops))
         finally:
-            self._scratch = [entry for entry in self._scratch if entry in outer]
+            self._scratch = {name: drop for name, drop in self._scratch.items() if name in outer}

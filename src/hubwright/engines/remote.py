@@ -21,7 +21,7 @@ class RemoteEngine(Engine):
 
     @contextmanager
     def workspace(self) -> Iterator[None]:
-        outer = self._reader.scratch_names if self._reader else []
+        outer = set(self._reader.scratch_names if self._reader else ())
         with super().workspace():
             yield
         for name in reversed(self._reader.scratch_names) if self._reader else ():

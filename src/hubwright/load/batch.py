@@ -5,28 +5,24 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
-from hubwright.errors import DeliveryError
 from hubwright.load import guards
+from hubwright.load.digests import digest
 from hubwright.load.journal import Entry
-from hubwright.load.migration import digest
 from hubwright.load.plan import plan_entities
+from hubwright.load.rejecting import Rejecting
 from hubwright.load.report import EntityCounts
 from hubwright.load.session import Session
 from hubwright.load.typed_rows import TypedRows
-from hubwright.model.entities import Entity, Hub, Satellite, Source
+from hubwright.model.entities import Entity, Satellite, Source
 from hubwright.model.settings import Mode
 from hubwright.patterns.carry_forward import has_markers, with_earlier_values
 from hubwright.patterns.image import PRINTS, RECALLED, Image, ImageState
-from hubwright.patterns.rejects import REJECTS, record_rejects, reject_steps
 from hubwright.patterns.stage import STAGE, Stage
 from hubwright.patterns.steps import Facts, Step
 from hubwright.patterns.survey import Survey
-from hubwright.patterns.tables import ERRORS
-from hubwright.sources.content import BrokenLine, Content
+from hubwright.sources.content import Content
 from hubwright.sql.clauses import union_all
-from hubwright.sql.tables import insert_rows
 
-_EXAMPLES = 3
 _LARGE = 50_000
 # Worth the time of several threads, yet too few rows for an engine to share out by itself.
 _SMALL_SCAN = range(10_000, 130_000)
@@ -90,7 +86,8 @@ class Batch:
             facts = replace(facts, earliest=entry.as_of, latest=entry.as_of)
 
         with self._engine.expecting(many_rows=facts.rows >= _LARGE):
-            rejections, rejected = self._reject(facts)
+            rejecting = Rejecting(self.session, self.stage, self.content, entry)
+            rejections, rejected = rejecting.run(facts, is_large=entry.rows_read >= _LARGE)
         renews_image = has_image and self._can_be_image(state, facts)
         counts = []
         doubt = self._image.keys_in_doubt if state else None
@@ -175,54 +172,11 @@ class Batch:
         is_late = any(facts.latest_anchors.get(each.table, datetime.min) >= as_of for each in self.source.satellites)
         return not is_late or not self._engine.row(self._image.rivals())[0]
 
-    def _reject(self, facts: Facts) -> tuple[Counter[str], int]:
-        """Returns the rejections by table, and the number of rows with any."""
-        rejections: Counter[str] = Counter()
-        broken = list(self.content.broken)
-        rejected = len(broken)
-        if steps := reject_steps(self.stage, facts):
-            self._run(steps)
-            rejections.update(dict(self._engine.rows(f"SELECT entity, COUNT(*) FROM {REJECTS} GROUP BY entity")))
-        if rejections:
-            rejected += self._engine.row(f"SELECT COUNT(DISTINCT row_id) FROM {REJECTS}")[0]
-        self._guard(rejected, broken, has_rejects=bool(rejections))
-        if rejections:
-            self._run([record_rejects(self.stage)])
-        for start in range(0, len(broken), 1000):
-            rows = [
-                line.error_row(self.entry.load_id, self.source.name, self.content)
-                for line in broken[start : start + 1000]
-            ]
-            # Nothing tells whose such a line is, so once anyone has been erased its text is not kept.
-            rows = [row | {"record": None} for row in rows] if self.stage.erased_roles else rows
-            self._engine.execute(insert_rows(self._engine.dialect, ERRORS.name, rows))
-        return rejections, rejected
-
-    def _guard(self, rejected: int, broken: list[BrokenLine], *, has_rejects: bool) -> None:
-        options, label = self.session.options, self.content.label
-        rule = guards.broken_rule(self.source, self.entry.rows_read, rejected, strict=options.strict)
-        if rule and options.is_stream:
-            self.session.report.note(f"{label}: a batch had {rule} rejected; see `hubwright errors`")
-        elif rule:
-            share = f"{rejected:,} of {self.entry.rows_read:,} rows would be rejected"
-            raise DeliveryError(f"{label}: {share}, {rule}. The first:\n{self._examples(broken, has_rejects)}")
-
-    def _examples(self, broken: list[BrokenLine], has_rejects: bool) -> str:
-        found = [(line.file_number, line.line_number, line.cause) for line in broken[:_EXAMPLES]]
-        if has_rejects:
-            found += self._engine.rows(f"""SELECT DISTINCT file_number, line_number, detail FROM {REJECTS} AS rejected
-                JOIN {STAGE} ON {STAGE}.row_id = rejected.row_id ORDER BY 1, 2, 3 LIMIT {_EXAMPLES}""")
-        shown = sorted(found, key=lambda each: (each[0], each[1] or 0))[:_EXAMPLES]
-        return "\n".join(
-            f"  {self.content.files[file - 1]}{f', line {line}' if line else ''}: {why}" for file, line, why in shown
-        )
-
     def _counts(
         self, entity: Entity, written: Counter[str], rejected: int, facts: Facts, sweeps: bool
     ) -> dict[str, object]:
         entry = self.entry
-        # A hub reads a row once for each of its roles.
-        uses = sum(role.hub == entity for role in self.source.roles) if isinstance(entity, Hub) else 1
+        uses = self.source.uses(entity)
         counts = EntityCounts(entry.load_id, entry.source, entity.table, entry.as_of, entry.rows_read * uses)
         counts.rows_inserted, counts.rows_deleted = written["inserted"], written["deleted"]
         counts.rows_restored, counts.rows_rejected = written["restored"], rejected + len(self.content.broken) * uses

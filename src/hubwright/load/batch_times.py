@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from hubwright.errors import DeliveryError
-from hubwright.load.migration import digest
+from hubwright.load.digests import digest
 from hubwright.model.entities import Source
 from hubwright.model.names import fold
 from hubwright.model.types import TIMESTAMP

@@ -9,6 +9,7 @@ from hubwright.model.entities import Source
 from hubwright.model.names import fold
 from hubwright.model.types import TIMESTAMP
 from hubwright.sources.content import Content
+from hubwright.sources.times import before
 from hubwright.sql.conversion import convert
 
 
@@ -38,8 +39,8 @@ def new_rows(content: Content, source: Source, last: Entry | None) -> tuple[Cont
     where = "1 = 1"
     if mark.get("column") == name and mark["highest"] is not None:
         if settings.lookback:
-            start = engine.row(f"SELECT {dialect.cast(at(mark['highest']), TIMESTAMP)}")[0] - settings.lookback
-            where = f"{value} >= {dialect.literal(start)}"
+            (reached,) = engine.row(f"SELECT {dialect.cast(at(mark['highest']), TIMESTAMP)}")
+            where = f"{value} >= {dialect.literal(before(reached, settings.lookback))}"
         else:
             # Rows can still arrive with the very value of the mark; then that value is read again.
             has_grown = count(f"{value} = {at(mark['highest'])}") > mark["rows_at_highest"]

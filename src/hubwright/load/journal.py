@@ -5,13 +5,11 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
 from hubwright.engines.engine import Engine
-from hubwright.load.migration import digest
 from hubwright.model.settings import Mode
 from hubwright.model.types import BIGINT, TEXT, TIMESTAMP
 from hubwright.patterns.erasures import ERASURES
 from hubwright.patterns.steps import Stamp
 from hubwright.patterns.tables import ERRORS, LOADS
-from hubwright.sources.files import DeliveredFile
 from hubwright.sql.clauses import commas
 from hubwright.sql.dialect import Dialect
 from hubwright.sql.tables import Index, Table, insert_rows
@@ -49,10 +47,6 @@ class Entry:
         return Stamp(*map(dialect.literal, times))
 
 
-def files_digest(files: Sequence[DeliveredFile]) -> str:
-    return digest(" ".join(sorted(file.digest() for file in files)))
-
-
 class Journal:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -61,9 +55,6 @@ class Journal:
     def last_load(self) -> tuple[int, datetime | None]:
         load_id, load_date = self._engine.row(f"SELECT MAX(load_id), MAX(load_date) FROM {DELIVERIES.name}")
         return load_id or 0, load_date
-
-    def last_load_id(self) -> int:
-        return int(self._engine.row(f"SELECT COALESCE(MAX(load_id), 0) FROM {DELIVERIES.name}")[0])
 
     def entries(self, where: str = "1 = 1", tail: str = "ORDER BY load_id") -> list[Entry]:
         """Loads that have been taken back are left out."""

@@ -78,7 +78,7 @@ def apply_model(session: Session, *, only_stored: bool) -> list[Table]:
         structure.check_names_are_free(migrations)
         if structure.catalog.exists:
             session.report.changes += [text for migration in migrations for text in migration.descriptions]
-        structure.found()
+        structure.create_journal()
         migrations = [migration for migration in migrations if migration.before]
     tables = structure.apply(migrations)
     if any(migration.before and migration.before.table != migration.after.table for migration in migrations):

@@ -1,8 +1,8 @@
 """The statements that take an entity's tables and views from one layout to the next. No I/O."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 
+from hubwright.load.digests import digest
 from hubwright.model.entities import Entity, Hub, Satellite
 from hubwright.model.layout import Layout
 from hubwright.model.types import TEXT
@@ -11,10 +11,6 @@ from hubwright.patterns.scheme import Scheme
 from hubwright.patterns.tables import ERRORS, LOADS, entity_tables, insert_ghosts
 from hubwright.patterns.timeline import Timeline
 from hubwright.sql.tables import Table, create_table
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 @dataclass

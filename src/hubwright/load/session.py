@@ -47,7 +47,7 @@ class Session:
 
     def is_current(self) -> bool:
         """After the lock has been given up and taken again: whether nobody else has written meanwhile."""
-        return self.journal.last_load_id() == self.last_load_id and self.structure.catalog.is_current()
+        return self.journal.last_load()[0] == self.last_load_id and self.structure.catalog.is_current()
 
     def next_load(self) -> tuple[int, datetime]:
         """A load's id and date. Both always grow, even where the clock does not."""

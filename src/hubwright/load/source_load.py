@@ -6,19 +6,21 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 
-from hubwright.errors import DeliveryError, listed
+from hubwright.errors import DeliveryError
 from hubwright.load.batch import Batch
 from hubwright.load.batch_times import BatchTimes
+from hubwright.load.delivered_columns import delivered_columns
+from hubwright.load.digests import digest, files_digest
 from hubwright.load.increments import new_rows
-from hubwright.load.journal import Entry, files_digest
-from hubwright.load.migration import digest
+from hubwright.load.journal import Entry
 from hubwright.load.report import Skipped
 from hubwright.load.session import Session
-from hubwright.load.typed_rows import TypedRows, delivered_columns, typed_rows
+from hubwright.load.typed_rows import TypedRows, typed_rows
 from hubwright.model.entities import Source
 from hubwright.model.names import MESSAGE_TIME, fold
 from hubwright.model.settings import Mode
 from hubwright.patterns.stage import requests
+from hubwright.phrases import listed
 from hubwright.sources.content import Content
 from hubwright.sources.deliveries import Delivery
 from hubwright.sources.messages import Messages
@@ -57,11 +59,11 @@ class SourceLoad:
         session, source, parcel = self.session, self.source, self.delivery.parcels[self.source.name]
         file_digest = None
         if isinstance(parcel, list) and not source.settings.batch_time:
-            file_digest = files_digest(parcel)
+            file_digest = files_digest(parcel, source)
             if self._is_loaded(self.earlier, file_digest):
                 return self._skip()
         session.progress(f"{source.name}: reading")
-        content = read_parcel(session.engine, source, parcel)
+        content = read_parcel(session.engine, source, parcel, self._mode_of(self.earlier, file_digest))
         # Over the columns as delivered, so that a change of model does not make it other content.
         delivered = [(field.sql, field.type) for _, field in sorted(content.fields.items()) if field.natural_type]
         row_print = content.engine.dialect.fingerprint(delivered) if delivered else "0"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from hubwright.engines.engine import Engine
-from hubwright.errors import HubwrightError, ModelError, Problem, listed
+from hubwright.errors import HubwrightError, ModelError, Problem
 from hubwright.load.catalog import CATALOG, FORMAT_VERSION, Catalog
 from hubwright.load.evolution import Delivered, Evolution
 from hubwright.load.journal import JOURNAL_TABLES
@@ -12,6 +12,7 @@ from hubwright.model.entities import Entity, Model
 from hubwright.model.layout import Layout
 from hubwright.patterns.scheme import Scheme
 from hubwright.patterns.tables import borrowed_indexes, entity_tables
+from hubwright.phrases import listed
 from hubwright.sql.tables import Table, create_table
 
 
@@ -80,8 +81,8 @@ class Structure:
         if problems:
             raise ModelError(problems)
 
-    def found(self) -> None:
-        """Makes the journal of a new vault."""
+    def create_journal(self) -> None:
+        """Unless the vault has one."""
         if self.catalog.exists:
             return
         tables = (CATALOG, *JOURNAL_TABLES)

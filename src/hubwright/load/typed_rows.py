@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 
 from hubwright.engines.engine import Engine, Field
 from hubwright.errors import DeliveryError
-from hubwright.load.evolution import Delivered
-from hubwright.load.structure import Structure
 from hubwright.model.entities import Source
-from hubwright.model.names import fold, vault_name
-from hubwright.model.types import DOUBLE, TEXT
+from hubwright.model.names import vault_name
+from hubwright.model.types import TEXT
 from hubwright.patterns.stage import Request, Value
 from hubwright.sources.content import Content
 from hubwright.sources.typed_columns import read_as
 from hubwright.sql.clauses import aliased
-from hubwright.sql.conversion import Conversion, convert, is_bad
+from hubwright.sql.conversion import Conversion
 
 
 @dataclass(frozen=True)
@@ -61,31 +59,3 @@ def _without_nul(conversion: Conversion) -> Conversion:
             f"CASE WHEN {has_nul} THEN {value} ELSE {delivered or 'NULL'} END",
         )
     return replace(conversion, value=value, delivered=delivered and f"REPLACE({delivered}, CHR(0), '\\0')")
-
-
-def delivered_columns(structure: Structure, content: Content, source: Source) -> Delivered:
-    return Delivered(
-        source,
-        names={name: field.name for name, field in content.fields.items()},
-        types={name: field.natural_type for name, field in content.fields.items()},
-        needs_double=frozenset(_outgrown(structure, content, source)),
-    )
-
-
-def _outgrown(structure: Structure, content: Content, source: Source) -> list[tuple[str, str]]:
-    """JSON and pandas give whole numbers one day and fractions the next, or doubles that are all whole."""
-    outgrown = []
-    for entity in source.describing:
-        layout = structure.catalog.layouts.get((entity.kind, entity.name))
-        for column in layout.modelled if layout else ():
-            field = content.fields.get(fold(column.source_column))
-            if field and field.natural_type == DOUBLE and column.type.kind in ("integer", "bigint"):
-                dialect, quote = content.engine.dialect, structure.scheme.quote
-                read = convert(dialect, field.sql, field.type, column.type, "UTC")
-                misfits = f"FROM {content.relation} AS content WHERE {is_bad(dialect, read.value, str(read.delivered))}"
-                too_large = f"FROM {quote(entity.table)} WHERE {quote(column.name)} NOT BETWEEN {-(2**53)} AND {2**53}"
-                if content.engine.rows(f"SELECT 1 {misfits} LIMIT 1") and not structure.engine.rows(
-                    f"SELECT 1 {too_large} LIMIT 1"
-                ):
-                    outgrown.append((entity.table, column.name))
-    return outgrown

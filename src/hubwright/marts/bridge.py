@@ -1,18 +1,14 @@
 """Bridges: the keys along a path of links, or a hierarchy flattened to every ancestor."""
 
-from collections.abc import Callable
-
-from hubwright.marts.columns import bridge_keys
+from hubwright.marts.columns import LayoutOf, bridge_keys
 from hubwright.marts.recipe import Recipe, among
-from hubwright.model.entities import Entity
-from hubwright.model.layout import Layout
 from hubwright.model.marts import SNAPSHOT, Bridge, Crossing
 from hubwright.patterns.scheme import GHOSTS, Scheme
 from hubwright.sql.clauses import aliased, all_of, commas, union_all
 
 
 class _BridgeRecipe(Recipe):
-    def __init__(self, scheme: Scheme, layout_of: Callable[[Entity], Layout], bridge: Bridge) -> None:
+    def __init__(self, scheme: Scheme, layout_of: LayoutOf, bridge: Bridge) -> None:
         super().__init__(scheme, layout_of)
         self._bridge, self.key = bridge, scheme.quote(bridge.crossings[0].entry.key_column)
 

@@ -10,10 +10,10 @@ from hubwright.load.journal import DELIVERIES
 from hubwright.load.loader import apply_model, load_delivery
 from hubwright.load.report import LoadReport
 from hubwright.load.session import LoadOptions, Session
-from hubwright.marts.builder import Built, MartBuilder
+from hubwright.marts.builder import Built, MartBuilder, drop_statement
 from hubwright.marts.ordering import build_order
 from hubwright.model.entities import Model, Source
-from hubwright.model.marts import Bridge
+from hubwright.model.marts import Bridge, calendar_table
 from hubwright.sources.deliveries import Delivery, SourceTable
 from hubwright.sources.fetching import Fetched
 
@@ -83,8 +83,8 @@ def drop_marts(session: Session, keep: set[str]) -> list[Built]:
     for name in (name for name in catalog.names("mart") if name not in keep):
         record = catalog.get("mart", name)
         with engine.views_lifted([name], catalog.names("mart")):
-            engine.execute(f"DROP {'TABLE' if record['is_table'] else 'VIEW'} IF EXISTS {quote(name)}")
-        engine.execute(f"DROP TABLE IF EXISTS {quote(f'vault_dates_{name}')}")
+            engine.execute(drop_statement(quote(name), record))
+        engine.execute(f"DROP TABLE IF EXISTS {quote(calendar_table(name))}")
         catalog.remove("mart", name)
         dropped.append(Built(name, "mart", "dropped"))
     return dropped

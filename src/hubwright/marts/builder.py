@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from hubwright.errors import ConnectionLostError, EngineError, ModelError, Problem
-from hubwright.load.migration import digest
+from hubwright.load.digests import digest
 from hubwright.load.session import Session
 from hubwright.marts.bridge import HierarchyRecipe, PathRecipe
 from hubwright.marts.calendars import snapshots
@@ -29,6 +29,10 @@ class Built:
     """created, rebuilt, updated, unchanged, loaded or dropped."""
     rows_written: int = 0
     rows_removed: int = 0
+
+
+def drop_statement(table: str, record: dict[str, object]) -> str:
+    return f"DROP {'TABLE' if record['is_table'] else 'VIEW'} IF EXISTS {table}"
 
 
 class MartBuilder:
@@ -131,13 +135,13 @@ class MartBuilder:
         try:
             with engine.views_lifted([mart.table] if self._record else [], self._catalog.names("mart")):
                 if self._record:
-                    engine.execute(f"DROP {'TABLE' if self._record['is_table'] else 'VIEW'} IF EXISTS {self._table}")
+                    engine.execute(drop_statement(self._table, self._record))
                 with engine.expecting(many_rows=True) if recipe else nullcontext():
                     rows = engine.execute(f"CREATE {'TABLE' if mart.is_table else 'VIEW'} {self._table} AS {select}")
         except EngineError as error:
             if isinstance(error, ConnectionLostError):
                 raise
-            where = mart.path if isinstance(mart, Rule) else mart.place.problem("").file
+            where = mart.path if isinstance(mart, Rule) else mart.place.file
             raise EngineError(f"{where}: the {mart.kind} `{mart.name}` failed: {error}") from error
         if mart.is_table:
             columns = [field.name for field in engine.fields(f"SELECT * FROM {self._table}")]

@@ -8,6 +8,7 @@ from hubwright.errors import ModelError
 from hubwright.load.journal import DELIVERIES
 from hubwright.load.structure import Structure
 from hubwright.model.marts import Calendar, Mart
+from hubwright.sources.times import before
 from hubwright.sql.clauses import union_all
 
 _MOST_SNAPSHOTS = 20_000
@@ -26,18 +27,14 @@ def snapshots(structure: Structure, mart: Mart, calendar: Calendar) -> list[date
             for each in mart.satellites
         )
         known = [*dates, *(moment for span in (engine.rows(spans) if spans else ()) for moment in span if moment)]
-        first = max(calendar.start or min(known), _before(max(known), calendar.retention))
+        first = max(calendar.start or min(known), before(max(known), calendar.retention))
         dates = list(islice(_beats(str(calendar.dates), first, max(known)), _MOST_SNAPSHOTS + 1))
-    earliest = max(calendar.start or datetime.min, _before(dates[-1], calendar.retention)) if dates else datetime.min
+    earliest = max(calendar.start or datetime.min, before(dates[-1], calendar.retention)) if dates else datetime.min
     dates = [moment for moment in dates if moment >= earliest]
     if len(dates) > _MOST_SNAPSHOTS:
         message = f"`{mart.name}` would have over {_MOST_SNAPSHOTS:,} snapshots; set `start`, `retention` or a slower `calendar`"
         raise ModelError([mart.place.problem(message)])
     return dates
-
-
-def _before(moment: datetime, span: timedelta | None) -> datetime:
-    return moment - span if span is not None and span < moment - datetime.min else datetime.min
 
 
 def _beats(rhythm: str, first: datetime, last: datetime) -> Iterator[datetime]:

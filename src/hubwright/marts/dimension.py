@@ -1,11 +1,7 @@
 """A dimension: a hub's satellites with their timelines merged, and a key for each version."""
 
-from collections.abc import Callable
-
-from hubwright.marts.columns import dimension_columns
+from hubwright.marts.columns import LayoutOf, dimension_columns
 from hubwright.marts.recipe import Recipe
-from hubwright.model.entities import Entity
-from hubwright.model.layout import Layout
 from hubwright.model.marts import Dimension
 from hubwright.model.types import TEXT, TIMESTAMP, UUID
 from hubwright.patterns.scheme import GHOSTS, Ghost, Scheme
@@ -13,7 +9,7 @@ from hubwright.sql.clauses import aliased, any_of, commas, first_per, union_all
 
 
 class DimensionRecipe(Recipe):
-    def __init__(self, scheme: Scheme, layout_of: Callable[[Entity], Layout], dimension: Dimension) -> None:
+    def __init__(self, scheme: Scheme, layout_of: LayoutOf, dimension: Dimension) -> None:
         super().__init__(scheme, layout_of)
         self._dimension, self.key = dimension, scheme.quote(dimension.hub.key_column)
         self._stored = {self.quote(name): each for name, each in dimension_columns(dimension, layout_of).items()}

@@ -1,20 +1,17 @@
 """A fact table: a link's rows, or its satellite's, with each dimension's key as of the fact's time."""
 
-from collections.abc import Callable
-
-from hubwright.errors import ModelError, suggest
-from hubwright.marts.columns import fact_keys, fact_measures
+from hubwright.errors import ModelError
+from hubwright.marts.columns import LayoutOf, fact_keys, fact_measures
 from hubwright.marts.recipe import Recipe, among
-from hubwright.model.entities import Entity
-from hubwright.model.layout import Layout
 from hubwright.model.marts import Fact
 from hubwright.model.types import TIMESTAMP
 from hubwright.patterns.scheme import Scheme
+from hubwright.phrases import suggest
 from hubwright.sql.clauses import aliased, all_of, union_all
 
 
 class FactRecipe(Recipe):
-    def __init__(self, scheme: Scheme, layout_of: Callable[[Entity], Layout], fact: Fact) -> None:
+    def __init__(self, scheme: Scheme, layout_of: LayoutOf, fact: Fact) -> None:
         super().__init__(scheme, layout_of)
         self._fact, self.key = fact, scheme.quote(fact.link.key_column)
 

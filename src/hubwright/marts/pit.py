@@ -1,11 +1,7 @@
 """A point-in-time table: for each key and snapshot, the row of each satellite that held then."""
 
-from collections.abc import Callable
-
-from hubwright.marts.columns import pit_pointers
+from hubwright.marts.columns import LayoutOf, pit_pointers
 from hubwright.marts.recipe import Recipe, among
-from hubwright.model.entities import Entity
-from hubwright.model.layout import Layout
 from hubwright.model.marts import SNAPSHOT, Pit
 from hubwright.patterns.history import row_spans
 from hubwright.patterns.scheme import Scheme
@@ -13,7 +9,7 @@ from hubwright.sql.clauses import aliased
 
 
 class PitRecipe(Recipe):
-    def __init__(self, scheme: Scheme, layout_of: Callable[[Entity], Layout], pit: Pit) -> None:
+    def __init__(self, scheme: Scheme, layout_of: LayoutOf, pit: Pit) -> None:
         super().__init__(scheme, layout_of)
         self._pit, self.key = pit, scheme.quote(pit.parent.key_column)
 

@@ -1,10 +1,10 @@
 """What every generated mart has: a query that can be narrowed to some keys, and a way to find the keys to redo."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from hubwright.model.entities import Entity, Hub, Link, Satellite
-from hubwright.model.layout import Layout
+from hubwright.marts.columns import LayoutOf
+from hubwright.model.entities import Hub, Link, Satellite
 from hubwright.patterns.history import history
 from hubwright.patterns.scheme import Scheme
 from hubwright.patterns.timeline import Timeline
@@ -14,7 +14,7 @@ class Recipe(ABC):
     key: str
     """The quoted column by which rows are redone."""
 
-    def __init__(self, scheme: Scheme, layout_of: Callable[[Entity], Layout]) -> None:
+    def __init__(self, scheme: Scheme, layout_of: LayoutOf) -> None:
         self.scheme, self.dialect, self.quote, self.columns = scheme, scheme.dialect, scheme.quote, scheme.columns
         self.layout_of = layout_of
 

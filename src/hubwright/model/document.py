@@ -37,7 +37,8 @@ def read_document(path: Path, problems: list[Problem]) -> tuple[object, Place]:
             raise ModelError([place.problem(f"a model file may hold at most {limits.MODEL_BYTES // 2**20} MiB")])
         root = YAML(typ="safe", pure=True).compose(path.read_bytes())
     except OSError as error:
-        raise ModelError([place.problem(f"cannot read the model: {error.strerror}")]) from error
+        hint = "; name another with --model, or draft one with `hubwright init`" * isinstance(error, FileNotFoundError)
+        raise ModelError([place.problem(f"cannot read the model: {error.strerror}{hint}")]) from error
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = ", ".join(filter(None, [error.context, error.problem]))

@@ -6,13 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from hubwright.errors import HubwrightError, suggest
+from hubwright.errors import HubwrightError
 from hubwright.model.document import Place
 from hubwright.model.fields import ITSELF
 from hubwright.model.marts import Mart
 from hubwright.model.names import HELPER_PREFIX, fold, vault_name
 from hubwright.model.settings import KeySettings, Naming, Placeholders, SourceSettings
 from hubwright.model.types import ColumnType
+from hubwright.phrases import suggest
 
 if TYPE_CHECKING:
     from sqlglot.expressions import Expr
@@ -180,6 +181,10 @@ class Source:
     def types(self) -> dict[str, ColumnType]:
         """Declared types by folded column name."""
         return {fold(column): declared for column, declared in self.settings.types.items()}
+
+    def uses(self, entity: Entity) -> int:
+        """How often an entity reads each row: a hub once for each of its roles."""
+        return sum(role.hub == entity for role in self.roles) if isinstance(entity, Hub) else 1
 
     @cached_property
     def structural_columns(self) -> tuple[str, ...]:

@@ -9,8 +9,8 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator, WithJsonSchema
 
-from hubwright.errors import suggest
 from hubwright.model.types import PLAIN_KINDS, ColumnType, parse_type
+from hubwright.phrases import suggest
 
 # In `renamed_from`, the entity rather than one of its columns.
 ITSELF = ""

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from hubwright import limits
-from hubwright.errors import listed
 from hubwright.model.document import Place
 from hubwright.model.entities import Hub, Link, Role, Satellite
 from hubwright.model.mart_settings import (
@@ -22,6 +21,7 @@ from hubwright.model.marts import Bridge, Calendar, Crossing, Dimension, Fact, M
 from hubwright.model.names import vault_name
 from hubwright.model.resolver import Resolver
 from hubwright.model.settings import ModelSettings
+from hubwright.phrases import listed
 
 
 @dataclass

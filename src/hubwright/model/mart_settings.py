@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 
-from hubwright.errors import suggest
 from hubwright.model.fields import Duration, Name, Names, Settings
+from hubwright.phrases import suggest
 
 RHYTHMS = ("daily", "weekly", "monthly", "deliveries")
 Materialized = Literal["table", "view"]

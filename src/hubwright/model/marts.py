@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 SNAPSHOT = "snapshot_at"
 
 
+def calendar_table(mart_table: str) -> str:
+    return f"{HELPER_PREFIX}dates_{mart_table}"
+
+
 @dataclass(frozen=True)
 class Calendar:
     dates: str | tuple[datetime, ...]
@@ -34,7 +38,7 @@ class MartBase:
 
     @property
     def calendar_table(self) -> str:
-        return f"{HELPER_PREFIX}dates_{self.table}"
+        return calendar_table(self.table)
 
 
 @dataclass(frozen=True, kw_only=True)

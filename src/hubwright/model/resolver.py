@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from hubwright.errors import Problem, suggest
+from hubwright.errors import Problem
 from hubwright.model.document import Place
 from hubwright.model.entities import Column, Hub, Link, Parent, Role
 from hubwright.model.fields import ColumnChoice
 from hubwright.model.names import vault_name
 from hubwright.model.settings import HubSettings, LinkSettings, Naming
+from hubwright.phrases import suggest
 
 Found = TypeVar("Found")
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from hubwright.errors import HubwrightError, suggest
+from hubwright.errors import HubwrightError
 from hubwright.model.fields import (
     ColumnChoice,
     Columns,
@@ -22,6 +22,7 @@ from hubwright.model.fields import (
     TypeName,
 )
 from hubwright.model.mart_settings import BridgeSettings, DimensionSettings, FactSettings, PitSettings, RuleFile
+from hubwright.phrases import suggest
 
 Mode = Literal["delta", "snapshot", "cdc"]
 

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from hubwright.errors import closest, listed, suggest
 from hubwright.model.document import Place
 from hubwright.model.entities import Role, Source
 from hubwright.model.names import fold
 from hubwright.model.resolver import Resolver
 from hubwright.model.settings import SourceSettings
+from hubwright.phrases import closest, listed, suggest
 
 
 @dataclass

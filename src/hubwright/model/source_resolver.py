@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from hubwright.errors import listed
 from hubwright.model.derivations import parse_derivation
 from hubwright.model.document import Place
 from hubwright.model.entities import Column, Derivation, Link, Parent, Role, Satellite, Scope, Source
@@ -17,6 +16,7 @@ from hubwright.model.settings import (
 )
 from hubwright.model.source_checks import SourceChecks
 from hubwright.model.types import MAX_PRECISION, decimal
+from hubwright.phrases import listed
 
 
 @dataclass

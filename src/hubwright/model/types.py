@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from hubwright.errors import suggest
+from hubwright.phrases import suggest
 
 MAX_PRECISION = 38
 PLAIN_KINDS = ("text", "integer", "bigint", "double", "boolean", "date", "timestamp", "binary")

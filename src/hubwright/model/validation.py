@@ -6,9 +6,10 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from hubwright.errors import Problem, suggest
+from hubwright.errors import Problem
 from hubwright.model.document import Address, Place
 from hubwright.model.settings import ModelSettings
+from hubwright.phrases import suggest
 
 _EXPECTED = {
     "dict_type": "a mapping",

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import reduce
 
 from hubwright.engines.engine import Engine, Field
-from hubwright.errors import DeliveryError, closest, listed
+from hubwright.errors import DeliveryError
 from hubwright.model.names import fold
 from hubwright.model.types import TEXT, TIMESTAMP, ColumnType, common_type
+from hubwright.phrases import closest, listed
 from hubwright.sources.content import ColumnError, Content, Part
 from hubwright.sources.needs import Needs
 from hubwright.sql.clauses import aliased, union_all

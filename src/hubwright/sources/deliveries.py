@@ -8,8 +8,9 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import unquote
 
-from hubwright.errors import DeliveryError, listed
+from hubwright.errors import DeliveryError
 from hubwright.model.entities import Source
+from hubwright.phrases import listed
 from hubwright.sources.files import FORMATS, DeliveredFile
 from hubwright.sources.matching import Matcher, last_time
 from hubwright.sources.messages import Messages
@@ -108,8 +109,10 @@ def _partitions(parts: Sequence[str]) -> tuple[tuple[str, str], ...]:
 
 
 def _nothing_matches(root: str, wanted: Sequence[str], unread: Sequence[str]) -> str:
-    found = f"found {listed((Path(path).name for path in unread), most=5)}" if unread else "found none for them"
+    below = [path.removeprefix(root).lstrip("/\\") or Path(path).name for path in unread]
+    found = f"found {listed(below, most=5)}" if unread else "found none for them"
+    nesting = ". A folder in between must be named with an ISO date, such as 2026-01-31"
     return (
         f"{root}: no file matches any source ({listed(wanted, most=5)}); {found}. A source reads NAME.EXT, NAME_DATE.EXT "
         f"or a folder NAME/, where EXT is one of {', '.join(FORMATS)}, unless it sets `files`"
-    )
+    ) + nesting * any(Path(path).parent.name for path in below)

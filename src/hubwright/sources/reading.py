@@ -6,6 +6,7 @@ from hubwright.engines.engine import Engine, Field
 from hubwright.errors import DeliveryError
 from hubwright.model.entities import Source
 from hubwright.model.names import fold
+from hubwright.model.settings import Mode
 from hubwright.model.types import BIGINT, TEXT
 from hubwright.sources.combining import combine
 from hubwright.sources.content import Content, Part
@@ -17,9 +18,9 @@ from hubwright.sources.needs import Needs
 from hubwright.sources.parquet_reader import read_parquet
 
 
-def read_parcel(engine: Engine, source: Source, parcel: Parcel) -> Content:
+def read_parcel(engine: Engine, source: Source, parcel: Parcel, mode: Mode | None = None) -> Content:
     # Readers that need Arrow are imported on use: a Parquet delta takes less time than that import.
-    needs = Needs(source)
+    needs = Needs(source, mode)
     if isinstance(parcel, SourceTable):
         name = str(source.settings.table)
         table = engine.find_table(name)

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from hubwright.errors import DeliveryError
 from hubwright.model.entities import Model
 from hubwright.sources.deliveries import Delivery, Frame, SourceTable, find_deliveries, merged
-from hubwright.sources.times import MODIFIED, parse_time
+from hubwright.sources.times import MODIFIED, now, parse_time
 
 Location = str | os.PathLike[str]
 Given = Location | Sequence[Location] | Mapping[str, object] | None
@@ -20,7 +20,7 @@ def select_deliveries(
     names: Sequence[str] | None,
     notes: list[str],
 ) -> list[Delivery]:
-    """Files that no source reads are added to `notes`."""
+    """Files that no source reads, and dates in the future, are added to `notes`."""
     every = {name: source for name, source in model.sources.items() if not source.settings.rule}
     wanted = [model.source(name).name for name in names] if names else list(every)
     asked = [*wanted, *(given if isinstance(given, Mapping) else ())]
@@ -52,4 +52,9 @@ def select_deliveries(
         deliveries += found
         notes += [f"{file}: no source reads this file" for file in unread]
     deliveries = merged(deliveries, is_one=moment is not None)
+    notes += [
+        f"{each.label}: dated {each.as_of}, in the future; later loads with true dates will count as older"
+        for each in deliveries
+        if each.as_of and each.as_of > now() + timedelta(days=1)
+    ]
     return deliveries + ([Delivery("tables", moment, dict.fromkeys(tables, SourceTable()))] if tables else [])

@@ -10,7 +10,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from hubwright.errors import DeliveryError, HubwrightError, listed, needs_extra, without_secrets
+from hubwright.errors import DeliveryError, HubwrightError, needs_extra
+from hubwright.phrases import listed, without_secrets
 from hubwright.sources.times import in_utc
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)", re.DOTALL)

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from hubwright.errors import DeliveryError
 
@@ -24,6 +24,11 @@ def in_utc(moment: datetime) -> datetime:
     naive = moment.astimezone(UTC) if moment.tzinfo else moment
     # A plain datetime, also from a subclass that holds nanoseconds.
     return datetime.combine(naive.date(), naive.time())
+
+
+def before(moment: datetime, span: timedelta | None) -> datetime:
+    """Without a span, or with one longer than the calendar, the earliest time that there is."""
+    return moment - span if span is not None and span < moment - datetime.min else datetime.min
 
 
 def parse_time(given: datetime | date | str, what: str = "as_of") -> datetime:

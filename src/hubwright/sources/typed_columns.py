@@ -8,6 +8,7 @@ from hubwright.model.derivations import input_name
 from hubwright.model.entities import Derivation, Source
 from hubwright.model.names import fold
 from hubwright.model.types import TEXT, ColumnType
+from hubwright.phrases import listed
 from hubwright.sources.content import Content
 from hubwright.sources.number_spelling import number_respellings
 from hubwright.sources.plain_columns import plain_conversions
@@ -92,6 +93,8 @@ def _derive(content: Content, source: Source, derivation: Derivation, column: st
         field = content.engine.fields(f"SELECT {column} FROM {rows} AS derived")[0]
     except EngineError as error:
         cause = f"cannot derive `{derivation.name}`: {error}".splitlines()[0]
+        if texts := [fields[name].name for name, kind in readings if kind.kind == "text" and name not in declared]:
+            cause += f" (read as text unless `types` says otherwise: {listed(texts)})"
         raise DeliveryError(f"{content.label}: {source.place.at('derive', derivation.name).problem(cause)}") from error
     name = fold(derivation.name)
     field = replace(field, name=derivation.name, is_utc=field.is_utc or any(each.is_time for _, each in readings))

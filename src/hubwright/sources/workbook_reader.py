@@ -14,9 +14,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from hubwright import limits
 from hubwright.engines.duckdb import DuckDBEngine
 from hubwright.engines.engine import Field
-from hubwright.errors import DeliveryError, listed, suggest
+from hubwright.errors import DeliveryError
 from hubwright.model import types
 from hubwright.model.names import fold
+from hubwright.phrases import listed, suggest
 from hubwright.sources.content import Part, check_width
 from hubwright.sources.csv_header import header_position, matches
 from hubwright.sources.files import DeliveredFile

@@ -11,11 +11,12 @@ from hubwright.sql.clauses import commas
 
 SPACES = " \t\r\n\u00a0"
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?"
-_DAY = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
-_CLOCK = r"[Tt ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,6}0{0,9})?)?"
-_OFFSET = " ?([Zz]|UTC|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
+DAY = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
+CLOCK = r"[Tt ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,6}0{0,9})?)?"
+OFFSET = " ?([Zz]|UTC|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
+TRUE_WORDS, FALSE_WORDS = "('TRUE', 'T', 'YES', 'Y', '1')", "('FALSE', 'F', 'NO', 'N', '0')"
 _HEX_PREFIX = r"^[0\\]x"
-_MIDNIGHT = r"([Tt ]00:00(:00(\.0+)?)?( ?([Zz]|UTC|[+-]00(:?00)?))?)?"
+MIDNIGHT = r"([Tt ]00:00(:00(\.0+)?)?( ?([Zz]|UTC|[+-]00(:?00)?))?)?"
 
 
 class Dialect(ABC):
@@ -149,14 +150,14 @@ class Dialect(ABC):
         word = self.upper_ascii(trimmed)
         match column_type.kind:
             case "boolean":
-                return f"""CASE WHEN {word} IN ('TRUE', 'T', 'YES', 'Y', '1') THEN TRUE
-                    WHEN {word} IN ('FALSE', 'F', 'NO', 'N', '0') THEN FALSE END"""
+                return f"""CASE WHEN {word} IN {TRUE_WORDS} THEN TRUE
+                    WHEN {word} IN {FALSE_WORDS} THEN FALSE END"""
             case "binary":
                 digits = f"REGEXP_REPLACE({trimmed}, {self.literal(_HEX_PREFIX)}, '')"
                 return f"CASE WHEN {self.matches(digits, '([0-9a-fA-F]{2})+')} THEN {self.from_hex(digits)} END"
             case "date":
                 day = self.cast(f"LEFT({trimmed}, 10)", DATE)
-                return self.on_real_day(trimmed, _DAY + _MIDNIGHT, day)
+                return self.on_real_day(trimmed, DAY + MIDNIGHT, day)
             case "timestamp":
                 return self._parse_timestamp(trimmed, time_zone)
             case "double":
@@ -171,8 +172,8 @@ class Dialect(ABC):
     def _parse_timestamp(self, text: str, time_zone: str) -> str:
         local = self.to_utc(self.cast(f"UPPER({text})", TIMESTAMP), time_zone)
         packed = f"LEFT({text}, 10) || 'T' || REPLACE(REPLACE(UPPER(SUBSTRING({text}, 12)), ' ', ''), 'UTC', 'Z')"
-        return f"""COALESCE({self.on_real_day(text, f"{_DAY}({_CLOCK})?", local)},
-            {self.on_real_day(text, _DAY + _CLOCK + _OFFSET, self.parse_instant(packed))})"""
+        return f"""COALESCE({self.on_real_day(text, f"{DAY}({CLOCK})?", local)},
+            {self.on_real_day(text, DAY + CLOCK + OFFSET, self.parse_instant(packed))})"""
 
     def to_utc(self, timestamp: str, time_zone: str) -> str:
         if time_zone == "UTC":
@@ -186,9 +187,10 @@ class Dialect(ABC):
     def matches(self, text: str, pattern: str) -> str:
         """Whether the whole text matches a regular expression."""
 
-    @abstractmethod
     def on_real_day(self, text: str, pattern: str, conversion: str) -> str:
         """`conversion` where the text matches and starts with a day that the calendar has, else NULL."""
+        is_real = f"TRY_CAST(LEFT({text}, 10) AS DATE) >= DATE '0001-01-01'"
+        return f"CASE WHEN {self.matches(text, pattern)} AND {is_real} THEN {conversion} END"
 
     @abstractmethod
     def exact_number(self, text: str, column_type: ColumnType) -> str: ...
@@ -230,6 +232,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def json_object(self, texts: dict[str, str]) -> str: ...
+
+
+def within_scale(column_type: ColumnType) -> str:
+    """A pattern for the numbers that have no more decimal places than the type, zeros aside."""
+    return rf"[+-]?[0-9]*(\.[0-9]{{0,{column_type.scale}}}0*)?"
 
 
 def upper(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from hubwright.model.types import TEXT, ColumnType
 from hubwright.sql.clauses import any_of, commas
-from hubwright.sql.dialect import NUMBER, Dialect
+from hubwright.sql.dialect import NUMBER, Dialect, within_scale
 
 _FEW_PLACES = 6
 
@@ -56,15 +56,10 @@ class DuckDBDialect(Dialect):
     def matches(self, text: str, pattern: str) -> str:
         return f"REGEXP_FULL_MATCH({text}, {self.literal(pattern)})"
 
-    def on_real_day(self, text: str, pattern: str, conversion: str) -> str:
-        real = f"TRY_CAST(LEFT({text}, 10) AS DATE) >= DATE '0001-01-01'"
-        return f"CASE WHEN {self.matches(text, pattern)} AND {real} THEN {conversion} END"
-
     def exact_number(self, text: str, column_type: ColumnType) -> str:
         attempt = f"TRY_CAST({text} AS {self.type_name(column_type)})"
-        within_scale = rf"[+-]?[0-9]*(\.[0-9]{{0,{column_type.scale}}}0*)?"
         return f"""CASE WHEN NOT {self.matches(text, NUMBER)} THEN NULL
-            WHEN {self.matches(text, within_scale)} THEN {attempt}
+            WHEN {self.matches(text, within_scale(column_type))} THEN {attempt}
             WHEN CONTAINS(LOWER({text}), 'e') AND CAST(CAST({attempt} AS VARCHAR) AS DOUBLE) = TRY_CAST({text} AS DOUBLE)
                 THEN {attempt} END"""
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from hubwright.model.types import BINARY, DATE, TEXT, TIMESTAMP, UUID, ColumnType
 from hubwright.sql.clauses import commas
-from hubwright.sql.dialect import _CLOCK, _DAY, _MIDNIGHT, _OFFSET, NUMBER, Dialect
+from hubwright.sql.dialect import CLOCK, DAY, MIDNIGHT, NUMBER, OFFSET, Dialect, within_scale
 
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 
@@ -49,7 +49,7 @@ class SnowflakeDialect(Dialect):
     def parse(self, text: str, column_type: ColumnType, time_zone: str) -> str:
         trimmed = self.trim(text)
         if column_type == DATE:
-            return self.on_real_day(trimmed, _DAY + _MIDNIGHT, _day(trimmed))
+            return self.on_real_day(trimmed, DAY + MIDNIGHT, _day(trimmed))
         if column_type == BINARY:
             digits = f"CASE WHEN LEFT({trimmed}, 2) IN ('0x', '\\\\x') THEN SUBSTRING({trimmed}, 3) ELSE {trimmed} END"
             return f"CASE WHEN {self.matches(digits, '([0-9a-fA-F]{2})+')} THEN TRY_TO_BINARY({digits}, 'HEX') END"
@@ -62,8 +62,8 @@ class SnowflakeDialect(Dialect):
         offset = f"RPAD(COALESCE(REGEXP_SUBSTR(REPLACE(SUBSTRING({text}, 12), ':', ''), '[+-][0-9]+'), '+'), 5, '0')"
         hours, minutes = (f"TRY_CAST(SUBSTRING({offset}, {place}, 2) AS INTEGER)" for place in (2, 4))
         shift = f"CASE WHEN LEFT({offset}, 1) = '-' THEN 1 ELSE -1 END * ({hours} * 60 + {minutes})"
-        value = f"""COALESCE({self.on_real_day(text, f"{_DAY}({_CLOCK})?", self.to_utc(local, time_zone))},
-            {self.on_real_day(text, _DAY + _CLOCK + _OFFSET, f"DATEADD(MINUTE, {shift}, {local})")})"""
+        value = f"""COALESCE({self.on_real_day(text, f"{DAY}({CLOCK})?", self.to_utc(local, time_zone))},
+            {self.on_real_day(text, DAY + CLOCK + OFFSET, f"DATEADD(MINUTE, {shift}, {local})")})"""
         return self.cast(value, TIMESTAMP)
 
     def to_utc(self, timestamp: str, time_zone: str) -> str:
@@ -81,9 +81,8 @@ class SnowflakeDialect(Dialect):
         # Every integer type holds 38 digits here.
         limit = {"integer": 2**31, "bigint": 2**63}.get(column_type.kind)
         value = f"CASE WHEN {attempt} BETWEEN {-limit} AND {limit - 1} THEN {attempt} END" if limit else attempt
-        within_scale = rf"[+-]?[0-9]*(\.[0-9]{{0,{column_type.scale}}}0*)?"
         is_exact = f"CONTAINS(LOWER({text}), 'e') AND CAST({attempt} AS DOUBLE) = TRY_CAST({text} AS DOUBLE)"
-        return f"""CASE WHEN {self.matches(text, NUMBER)} AND ({self.matches(text, within_scale)} OR ({is_exact}))
+        return f"""CASE WHEN {self.matches(text, NUMBER)} AND ({self.matches(text, within_scale(column_type))} OR ({is_exact}))
             THEN {value} END"""
 
     def finite_double(self, number: str) -> str:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from hubwright.model.types import BINARY, DOUBLE, TEXT, UUID, ColumnType
 from hubwright.sql.clauses import commas
-from hubwright.sql.dialect import NUMBER, SPACES, Dialect
+from hubwright.sql.dialect import NUMBER, SPACES, Dialect, within_scale
 
 
 class SparkDialect(Dialect):
@@ -85,15 +85,10 @@ class SparkDialect(Dialect):
         whole = rf"\A({pattern})\z"
         return f"({text} RLIKE {self.literal(whole)})"
 
-    def on_real_day(self, text: str, pattern: str, conversion: str) -> str:
-        is_real = f"TRY_CAST(LEFT({text}, 10) AS DATE) >= DATE '0001-01-01'"
-        return f"CASE WHEN {self.matches(text, pattern)} AND {is_real} THEN {conversion} END"
-
     def exact_number(self, text: str, column_type: ColumnType) -> str:
         as_decimal = f"TRY_CAST({text} AS DECIMAL(38, {column_type.scale}))"
-        within_scale = rf"[+-]?[0-9]*(\.[0-9]{{0,{column_type.scale}}}0*)?"
         is_exact = f"CONTAINS(LOWER({text}), 'e') AND CAST({as_decimal} AS DOUBLE) = TRY_CAST({text} AS DOUBLE)"
-        return f"""CASE WHEN {self.matches(text, NUMBER)} AND ({self.matches(text, within_scale)} OR {is_exact})
+        return f"""CASE WHEN {self.matches(text, NUMBER)} AND ({self.matches(text, within_scale(column_type))} OR {is_exact})
             THEN TRY_CAST({as_decimal} AS {self.type_name(column_type)}) END"""
 
     def finite_double(self, number: str) -> str:

@@ -11,7 +11,7 @@ from typing import ClassVar, NoReturn
 
 from hubwright.model.types import BIGINT, BINARY, DATE, TEXT, TIMESTAMP, UUID, ColumnType, decimal
 from hubwright.sql.clauses import all_of, commas
-from hubwright.sql.dialect import SPACES, Dialect, case_pairs
+from hubwright.sql.dialect import FALSE_WORDS, SPACES, TRUE_WORDS, Dialect, case_pairs
 
 COLLATION = "Latin1_General_100_BIN2_UTF8"
 _ALGORITHMS = {"md5": "MD5", "sha1": "SHA1", "sha256": "SHA2_256", "sha512": "SHA2_512"}
@@ -107,8 +107,8 @@ class TSqlDialect(Dialect):
         short = f"CAST({trimmed} AS VARCHAR(200))"
         match column_type.kind:
             case "boolean":
-                return f"""CAST(CASE WHEN UPPER({trimmed}) IN ('TRUE', 'T', 'YES', 'Y', '1') THEN 1
-                    WHEN UPPER({trimmed}) IN ('FALSE', 'F', 'NO', 'N', '0') THEN 0 END AS BIT)"""
+                return f"""CAST(CASE WHEN UPPER({trimmed}) IN {TRUE_WORDS} THEN 1
+                    WHEN UPPER({trimmed}) IN {FALSE_WORDS} THEN 0 END AS BIT)"""
             case "binary":
                 digits = (
                     f"CASE WHEN LEFT({trimmed}, 2) IN ('0x', '\\x') THEN STUFF({trimmed}, 1, 2, '') ELSE {trimmed} END"

@@ -2,13 +2,14 @@
 
 from datetime import datetime
 
-from hubwright.errors import HubwrightError, listed, suggest
+from hubwright.errors import HubwrightError
 from hubwright.load.structure import Structure
 from hubwright.marts.dimension import DimensionRecipe
 from hubwright.model.entities import Hub, Model, Satellite
 from hubwright.model.marts import Dimension
 from hubwright.patterns.history import history
 from hubwright.patterns.timeline import Timeline
+from hubwright.phrases import listed, suggest
 from hubwright.sql.clauses import commas
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hubwright.errors import HubwrightError, listed
+from hubwright.errors import HubwrightError
 from hubwright.load.session import Session
 from hubwright.marts.build import rebuild_stored_marts
 from hubwright.model.entities import Link, Role, Satellite
@@ -13,6 +13,7 @@ from hubwright.patterns.erasures import ERASED, ERASURES, described_roles, drive
 from hubwright.patterns.history import end_date_step
 from hubwright.patterns.tables import ERRORS
 from hubwright.patterns.timeline import Timeline
+from hubwright.phrases import listed
 from hubwright.sources.times import now
 from hubwright.sql.clauses import any_of, commas
 from hubwright.tools.keys import key_frame, lookups

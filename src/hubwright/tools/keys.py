@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from hubwright.engines.duckdb import DuckDBEngine
 from hubwright.engines.engine import Engine
-from hubwright.errors import HubwrightError, listed, suggest
+from hubwright.errors import HubwrightError
 from hubwright.load.structure import Structure
 from hubwright.load.typed_rows import typed_rows
 from hubwright.model.entities import Hub, Link, Model, Parent, Role, Scope, Source
@@ -16,6 +16,7 @@ from hubwright.model.types import BINARY
 from hubwright.patterns.scheme import Scheme
 from hubwright.patterns.stage import Stage, requests
 from hubwright.patterns.steps import Stamp
+from hubwright.phrases import listed, suggest
 from hubwright.sources.deliveries import Frame
 from hubwright.sources.reading import read_parcel
 from hubwright.sql.clauses import commas

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from hubwright.load.batch_times import BatchTimes
-from hubwright.load.journal import Entry, files_digest
+from hubwright.load.digests import files_digest
+from hubwright.load.journal import Entry
 from hubwright.load.session import Session
 from hubwright.load.typed_rows import typed_rows
 from hubwright.model.entities import Hub, Link, Parent, Satellite, Source
@@ -38,7 +39,7 @@ def reconcile(session: Session, delivery: Delivery, report: CheckReport) -> None
 def _reconcile_source(
     session: Session, delivery: Delivery, source: Source, files: list[DeliveredFile], report: CheckReport
 ) -> None:
-    content = with_derived(read_parcel(session.engine, source, files), source)
+    content = with_derived(read_parcel(session.engine, source, files, "snapshot"), source)
     entries = session.journal.of_source(source.name)
     if source.settings.batch_time:
         batches = BatchTimes(content, source, may_be_empty=True)
@@ -46,7 +47,7 @@ def _reconcile_source(
             (batches.only([time]), [each for each in entries if each.as_of == time]) for time in sorted(batches.sizes)
         ]
     else:
-        digest = files_digest(files)
+        digest = files_digest(files, source)
         then = [each for each in entries if each.as_of == delivery.as_of or not delivery.as_of]
         # A file that has changed since is compared with what was loaded in its place.
         in_its_place = [each for each in then if delivery.as_of or each.files.splitlines() == list(content.files)]

@@ -204,7 +204,7 @@ class Unload:
 
 def _witnesses(source: Source, entity: Hub | Link) -> list[str]:
     """The satellites that hold a row for every key of the entity that the source sends."""
-    if isinstance(entity, Hub) and sum(role.hub == entity for role in source.roles) > 1:
+    if source.uses(entity) > 1:
         return []
     return [
         each.table for each in source.satellites if each.owner == entity and not (each.static or each.driving_roles)

@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 import psycopg
 
+from hubwright import limits
 from hubwright.engines.engine import Field
 from hubwright.engines.names import split_name
 from hubwright.engines.postgres.connection import connect
+from hubwright.engines.postgres.sha1 import SHA1_BODY
 from hubwright.engines.postgres.types import field_of, to_arrow
 from hubwright.engines.postgres.views import lifted
 from hubwright.engines.remote import RemoteEngine
 from hubwright.errors import ConnectionLostError, EngineError, VaultBusyError
 from hubwright.model.types import BINARY, UUID
 from hubwright.sql.clauses import aliased, commas
-from hubwright.sql.postgres import SHA1_BODY, SHA1_FUNCTION, PostgresDialect
+from hubwright.sql.postgres import SHA1_FUNCTION, PostgresDialect
 from hubwright.sql.tables import Table
 
 if TYPE_CHECKING:
@@ -47,9 +49,9 @@ class PostgresEngine(RemoteEngine):
             self._connection = connect(address)
         self._user_path: list[str] = self.row("SELECT CAST(current_schemas(false) AS TEXT[])")[0]
         self._schema = schema or next(iter(self._user_path), "public")
-        if len(self._schema.encode()) > 63:
+        if len(self._schema.encode()) > limits.NAME_BYTES:
             self.close()
-            raise EngineError(f"the schema name `{self._schema}` is longer than PostgreSQL's 63 bytes")
+            raise EngineError(f"the schema name `{self._schema}` is longer than PostgreSQL's {limits.NAME_BYTES} bytes")
         # Alone on the path, so that a missing table is never found in another vault.
         self.execute(f"SET search_path = {self.dialect.quote(self._schema)}")
 
@@ -209,7 +211,7 @@ class PostgresEngine(RemoteEngine):
     def _create_scratch(self, name: str, select: str, *, numbered: bool, is_large: bool) -> int:
         if numbered:
             select = f"SELECT ROW_NUMBER() OVER () AS row_id, numbered.* FROM {self.dialect.fenced(select)} AS numbered"
-        self._scratch.append((name, f"DROP TABLE {name}"))
+        self._scratch[name] = f"DROP TABLE {name}"
         if is_large:
             # Parallel workers cannot read a temporary table. No other session ever sees this one either.
             return self.execute(f"CREATE UNLOGGED TABLE {name} AS {select}; ANALYZE {name}")

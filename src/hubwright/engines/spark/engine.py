@@ -17,7 +17,8 @@ from hubwright.engines.spark.lease import Lease
 from hubwright.engines.spark.sessions import open_session, turn_on
 from hubwright.engines.spark.statements import split
 from hubwright.engines.spark.store import Store
-from hubwright.errors import EngineError, without_secrets
+from hubwright.errors import EngineError
+from hubwright.phrases import without_secrets
 from hubwright.sql.spark import SparkDialect
 
 if TYPE_CHECKING:
@@ -156,7 +157,7 @@ class SparkEngine(RemoteEngine):
         return count
 
     def _create_scratch(self, name: str, select: str, *, numbered: bool, is_large: bool) -> int:
-        self._scratch.append((name, f"DROP VIEW {name}"))
+        self._scratch[name] = f"DROP VIEW {name}"
         with _translated():
             frame = self._store.query(select)
             return self._keep(
@@ -168,7 +169,7 @@ class SparkEngine(RemoteEngine):
 
     def _show(self, name: str, frame: DataFrame) -> str:
         self.drop_scratch(name)
-        self._scratch.append((name, f"DROP VIEW {name}"))
+        self._scratch[name] = f"DROP VIEW {name}"
         self._frames[name] = frame
         frame.createOrReplaceTempView(name)
         return name

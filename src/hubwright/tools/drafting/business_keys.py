@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import combinations, islice
 
-from hubwright.errors import listed
+from hubwright.phrases import listed
 from hubwright.sql.clauses import commas
 from hubwright.tools.drafting.naming import is_identifier, is_ordinal, likeness, subject
 from hubwright.tools.drafting.profile import Column, Profile

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hubwright import limits
-from hubwright.errors import listed
 from hubwright.model.names import IS_OUTRANKED, KEY_TEXT, TIMELINE_KEY, vault_name
 from hubwright.model.settings import Naming
 from hubwright.model.types import BIGINT
+from hubwright.phrases import listed
 from hubwright.tools.drafting.naming import ENTITY_BYTES, Namespace, singular, subject
 from hubwright.tools.drafting.profile import Column, Profile, Reference
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from hubwright.errors import listed
 from hubwright.model.types import TEXT
+from hubwright.phrases import listed
 from hubwright.sql.clauses import all_of, commas
 from hubwright.tools.drafting.naming import is_identifier, likeness, names_superior, subject
 from hubwright.tools.drafting.profile import Column, Profile, Reference

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hubwright.errors import HubwrightError, suggest
+from hubwright.errors import HubwrightError
 from hubwright.model.entities import Entity, Hub, Link, Model, Source
 from hubwright.model.names import vault_name
 from hubwright.model.settings import Mode, check_mode
+from hubwright.phrases import suggest
 from hubwright.tools.export.control import label
 from hubwright.tools.export.limitations import check_exportable
 from hubwright.tools.export.platforms import DuckDB, Platform, Postgres

@@ -1,6 +1,6 @@
 """The small tables by which separate scripts share one load, and by which a scheduler gives a load its time."""
 
-from hubwright.load.migration import digest
+from hubwright.load.digests import digest
 from hubwright.model.entities import Source
 from hubwright.model.names import HELPER_PREFIX, vault_name
 from hubwright.model.types import BIGINT, BOOLEAN, TEXT, TIMESTAMP

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from hubwright import limits
-from hubwright.load.migration import digest
+from hubwright.load.digests import digest
 from hubwright.model.types import BINARY, TEXT, ColumnType
 from hubwright.sql.clauses import commas
 from hubwright.sql.dialect import Dialect

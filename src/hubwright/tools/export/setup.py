@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hubwright.errors import ModelError
+from hubwright.load.digests import digest
 from hubwright.load.evolution import Delivered, Evolution
 from hubwright.load.journal import DELIVERIES
-from hubwright.load.migration import digest
 from hubwright.model.entities import Entity, Model, Satellite, Source
 from hubwright.model.layout import Layout
 from hubwright.model.names import fold

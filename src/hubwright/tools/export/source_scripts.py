@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
+from hubwright.load.guards import FEWEST_ROWS
 from hubwright.load.journal import DELIVERIES
 from hubwright.load.plan import plan_entities
-from hubwright.model.entities import Entity, Hub, Satellite, Source
+from hubwright.model.entities import Entity, Satellite, Source
 from hubwright.model.settings import Mode
 from hubwright.model.types import BIGINT, TEXT, decimal
 from hubwright.patterns.merge import NEW
@@ -26,7 +27,6 @@ from hubwright.tools.export.writer import Writer
 
 _INCOMING, _OFFER = "vault_incoming", "vault_offer"
 # As in the loader's own guards: with fewer rows, a share says little.
-_FEWEST_ROWS = 20
 
 
 class SourceScripts:
@@ -160,7 +160,7 @@ class SourceScripts:
         before = f"""(SELECT MAX(rows_read) FROM (
             SELECT rows_read, ROW_NUMBER() OVER (ORDER BY as_of DESC, place DESC) AS recency FROM {DELIVERIES.name}
             WHERE {self._is_own} AND mode = 'snapshot' AND as_of < {self._stamp.as_of}
-        ) AS snapshots WHERE recency = 1 AND rows_read >= {_FEWEST_ROWS})"""
+        ) AS snapshots WHERE recency = 1 AND rows_read >= {FEWEST_ROWS})"""
         shrunk = f"{self._run} WHERE is_open = {self._scheme.false} AND (rows_read = 0 OR rows_read * 2 < {before})"
         script.refuse(
             f"{count(shrunk)} > 0 AND {allowed} = 0",
@@ -178,7 +178,7 @@ class SourceScripts:
         limit = self._source.settings.max_rejected
         script.comment("The rows that an entity cannot take.")
         script.run(self._reject_steps)
-        too_many = f"{self._run} WHERE rows_read >= {_FEWEST_ROWS} AND {self._rejected_rows} > rows_read * {limit:.9f}"
+        too_many = f"{self._run} WHERE rows_read >= {FEWEST_ROWS} AND {self._rejected_rows} > rows_read * {limit:.9f}"
         script.refuse(
             f"{count(too_many)} > 0",
             f"{self._source.name}: more rows would be rejected than the {limit * 100:g}% that max_rejected allows",
@@ -216,7 +216,7 @@ class SourceScripts:
         scheme, literal = self._scheme, self._dialect.literal
         is_entity = f"entity = {literal(entity.table)}"
         written = f"{scheme.quote(entity.table)} WHERE {scheme.columns.load_id} = {self._stamp.load_id}"
-        uses = sum(role.hub == entity for role in self._source.roles) if isinstance(entity, Hub) else 1
+        uses = self._source.uses(entity)
         counts = {"offered": f"rows_read * {uses}", "added": count(written), "ended": "0"}
         counts["refused"] = count(f"{REJECTS} WHERE {is_entity}") if self._reject_steps else "0"
         values = {name: name for name in ("load_id", "as_of", "load_date", "place")}

@@ -2,14 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from hubwright.engines.target import Target
 from hubwright.errors import ConnectionLostError, HubwrightError, VaultBusyError, needs_extra
-from hubwright.load.migration import digest
+from hubwright.load.digests import digest
 from hubwright.model.entities import Model
 from hubwright.sources.messages import Message
 from hubwright.tools.streaming.feed import Feed, IterableFeed
@@ -54,6 +54,10 @@ class Stream:
         self._may_rewind = False
 
     def from_iterable(self, values: Iterable[object]) -> StreamReport:
+        if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+            raise HubwrightError(
+                f"messages come as a list, a generator or an open file, not as a {type(values).__name__}"
+            )
         if len(self.sources) > 1:
             raise HubwrightError(
                 "without Kafka's topics, nothing tells one source's messages from another's; name one source"
