@@ -69,17 +69,19 @@ class DuckDBDialect(Dialect):
         return f"CASE WHEN ISFINITE({value}) AND ({value} <> 0 OR {is_zero}) THEN {value} END"
 
     def decimal_text(self, value: str, column_type: ColumnType) -> str:
-        text = self.cast(value, TEXT)
+        text, scale = self.cast(value, TEXT), column_type.scale
         if column_type.whole_digits == 0:
             text = f"REPLACE({text}, '.', '0.')"
-        if column_type.scale > _FEW_PLACES or column_type.precision > 18:
+        if scale > _FEW_PLACES or column_type.precision > 18:
             return f"RTRIM(RTRIM({text}, '0'), '.')"
-        # RTRIM takes four times as long as counting the zeros by arithmetic.
+        # RTRIM takes four times as long as counting the places by arithmetic.
+        spellings = {places: f"CAST(CAST({value} AS DECIMAL(18, {places})) AS VARCHAR)" for places in range(scale)}
+        spellings[scale] = text
         cases = (
-            f"WHEN {value} % {10 ** (zeros - column_type.scale + 1):.{column_type.scale}f} <> 0 THEN {_cut(text, zeros)}"
-            for zeros in range(column_type.scale)
+            f"WHEN {value} % {10 ** (1 - places):.{scale}f} <> 0 THEN {spellings[places]}"
+            for places in range(scale, 0, -1)
         )
-        return f"CASE {' '.join(cases)} ELSE {_cut(text, column_type.scale + 1)} END"
+        return f"CASE {' '.join(cases)} ELSE {spellings[0]} END"
 
     def scientific(self, value: str) -> str:
         return f"PRINTF('%.16e', {value})"
@@ -123,7 +125,3 @@ class DuckDBDialect(Dialect):
     def json_object(self, texts: dict[str, str]) -> str:
         pairs = commas(f"{self.literal(name)}, {text}" for name, text in texts.items())
         return self.cast(f"JSON_OBJECT({pairs})", TEXT)
-
-
-def _cut(text: str, characters: int) -> str:
-    return f"({text})[:{-characters - 1}]" if characters else text
