@@ -112,7 +112,12 @@ class Unload:
             f"DELETE FROM {timeline.table} WHERE {columns.load_id} >= {self.load_id} AND {timeline.key} IN ({_KEYS})"
         )
         stored = 0
+        marked = f"SELECT load_id FROM {timeline.marks} WHERE timeline_key IN ({_KEYS})"
+        witnessed = union_all([marked, *[f"SELECT load_id FROM {timeline.ends}"] * has_ends])
+        involved = {load for (load,) in engine.rows(f"SELECT DISTINCT load_id FROM ({witnessed}) AS witnessed")}
         for entry, is_snapshot in self.session.journal.loads_of(satellite.table, after=self.load_id):
+            if not is_snapshot and entry.load_id not in involved:
+                continue
             then = Timeline(self._scheme, satellite, timeline.layout.at_load(entry.load_id))
             stamp, source = entry.stamp(engine.dialect), self._literal(entry.source)
             recorded = Recorded(then, stamp, source, _FORMER, _KEYS, is_snapshot=is_snapshot)
