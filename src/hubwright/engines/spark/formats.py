@@ -81,9 +81,13 @@ class Parquet(Format):
     def write(self, files: str, number: int, rows: "DataFrame") -> int:
         seen = Observation()
         counted = rows.observe(seen, functions.expr("COUNT(*) AS rows"))
-        counted.write.parquet(f"{self._folder}/{files}/vault_write={number}")
-        self._unpublished[files].append(number)
-        return int(seen.get.get("rows", 0))
+        # The commit says that a write is whole, so it needs no _SUCCESS file.
+        writer = counted.write.option("mapreduce.fileoutputcommitter.marksuccessfuljobs", "false")
+        writer.parquet(f"{self._folder}/{files}/vault_write={number}")
+        written = seen.get.get("rows")
+        if written != 0:
+            self._unpublished[files].append(number)
+        return int(written or 0)
 
     def publish(self, files: str) -> None:
         if numbers := self._unpublished.pop(files, None):
