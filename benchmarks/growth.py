@@ -52,7 +52,7 @@ def age(url, scratch, scale, seed):
     # Means, so that the loads which tidy the file count too.
     early, late = (statistics.mean(part) for part in (deltas[2:18], deltas[-16:]))
     print(
-        f"the 16 deltas around the 10th, and up to the {len(deltas)}th: {early:.2f} s, {late:.2f} s ({late / early:.1f}×)"
+        f"the 16 deltas around the 10th, and the last 16 of {len(deltas)}: {early:.2f} s, {late:.2f} s ({late / early:.1f}×)"
     )
 
 
