@@ -206,21 +206,22 @@ class Dialect(ABC):
     def scientific(self, value: str) -> str:
         """C's `%.16e`."""
 
-    @abstractmethod
-    def is_ascii(self, text: str) -> str: ...
+    def is_ascii(self, text: str) -> str:
+        return f"OCTET_LENGTH({text}) = LENGTH({text})"
 
-    @abstractmethod
-    def upper_ascii(self, text: str) -> str: ...
+    def upper_ascii(self, text: str) -> str:
+        return f"UPPER({text})"
 
-    @abstractmethod
-    def to_hex(self, binary: str) -> str: ...
+    def to_hex(self, binary: str) -> str:
+        return f"LOWER(HEX({binary}))"
 
     @abstractmethod
     def from_hex(self, text: str) -> str: ...
 
-    @abstractmethod
     def digest(self, text: str, algorithm: str, column_type: ColumnType) -> str:
         """The digest of a text's UTF-8 bytes, as a UUID, as bytes or as hex text."""
+        digits = f"{algorithm.upper()}({text})" if algorithm in ("md5", "sha1") else f"SHA2({text}, {algorithm[3:]})"
+        return digits if column_type == TEXT else self.from_hex(digits)
 
     @abstractmethod
     def sorted_list(self, digest: str) -> str:

@@ -89,12 +89,6 @@ class DuckDBDialect(Dialect):
     def is_ascii(self, text: str) -> str:
         return f"STRLEN({text}) = LENGTH({text})"
 
-    def upper_ascii(self, text: str) -> str:
-        return f"UPPER({text})"
-
-    def to_hex(self, binary: str) -> str:
-        return f"LOWER(HEX({binary}))"
-
     def from_hex(self, text: str) -> str:
         return f"UNHEX({text})"
 

@@ -66,9 +66,6 @@ class PostgresDialect(Dialect):
     def scientific(self, value: str) -> str:
         return f"LTRIM(TO_CHAR({value}, '9.9999999999999999EEEE'))"
 
-    def is_ascii(self, text: str) -> str:
-        return f"OCTET_LENGTH({text}) = LENGTH({text})"
-
     def upper_ascii(self, text: str) -> str:
         return f'(UPPER(({text}) COLLATE "C") COLLATE "default")'
 

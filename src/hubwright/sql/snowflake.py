@@ -97,18 +97,11 @@ class SnowflakeDialect(Dialect):
     def is_ascii(self, text: str) -> str:
         return self.matches(text, "[ -~]*")
 
-    def upper_ascii(self, text: str) -> str:
-        return f"UPPER({text})"
-
     def to_hex(self, binary: str) -> str:
         return f"LOWER(HEX_ENCODE({binary}))"
 
     def from_hex(self, text: str) -> str:
         return f"TO_BINARY({text}, 'HEX')"
-
-    def digest(self, text: str, algorithm: str, column_type: ColumnType) -> str:
-        digits = f"{algorithm.upper()}({text})" if algorithm in ("md5", "sha1") else f"SHA2({text}, {algorithm[3:]})"
-        return digits if column_type == TEXT else self.from_hex(digits)
 
     def sorted_list(self, digest: str) -> str:
         text = self.text_of(digest, UUID)

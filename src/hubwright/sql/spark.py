@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import ClassVar
 
-from hubwright.model.types import BINARY, DOUBLE, TEXT, UUID, ColumnType
+from hubwright.model.types import DOUBLE, TEXT, UUID, ColumnType
 from hubwright.sql.clauses import commas
 from hubwright.sql.dialect import NUMBER, SPACES, Dialect, within_scale
 
@@ -114,22 +114,9 @@ class SparkDialect(Dialect):
             'e+', number.tens + LENGTH({digits}) + LENGTH({rounded}) - 18)"""
         return f"AGGREGATE(SEQUENCE(-4, {power}), {start}, (number, step) -> {doubled}, number -> {spelled})"
 
-    def is_ascii(self, text: str) -> str:
-        return f"OCTET_LENGTH({text}) = LENGTH({text})"
-
-    def upper_ascii(self, text: str) -> str:
-        return f"UPPER({text})"
-
-    def to_hex(self, binary: str) -> str:
-        return f"LOWER(HEX({binary}))"
-
     def from_hex(self, text: str) -> str:
         # Sail's UNHEX does not take what its MD5 returns.
         return f"UNHEX(CAST({text} AS STRING))"
-
-    def digest(self, text: str, algorithm: str, column_type: ColumnType) -> str:
-        digits = f"{algorithm.upper()}({text})" if algorithm in ("md5", "sha1") else f"SHA2({text}, {algorithm[3:]})"
-        return self.from_hex(digits) if column_type in (UUID, BINARY) else digits
 
     def sorted_list(self, digest: str) -> str:
         return f"ARRAY_JOIN(ARRAY_SORT(COLLECT_LIST({self.text_of(digest, UUID)})), ',')"
