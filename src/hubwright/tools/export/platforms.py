@@ -136,6 +136,8 @@ class Postgres(Platform):
         "extra_float_digits": "1",
         "bytea_output": "hex",
         "enable_nestloop": "off",
+        # A merge join on the key alone is as slow for a key with many versions.
+        "enable_mergejoin": "off",
         "jit": "off",
         "client_min_messages": "warning",
     }
