@@ -16,12 +16,17 @@ KEYS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HUBWRIGHT_TEST_SEEDS", "20"))))
-def test_history_equals_brute_force(shop, seed):
+def load_random_case(shop, seed, count):
     chance = random.Random(seed)
     case = Case.random(chance, KEYS[seed % len(KEYS)])
-    deliveries = case.deliveries(chance, 7)
+    deliveries = case.deliveries(chance, count)
     load_all(shop.model(case.model()), deliveries)
+    return case, deliveries
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HUBWRIGHT_TEST_SEEDS", "20"))))
+def test_history_equals_brute_force(shop, seed):
+    case, deliveries = load_random_case(shop, seed, 7)
 
     assert_history(shop, case, deliveries)
     assert shop.vault().check(shop.write({"c.csv": deliveries[1].text}), as_of=day(deliveries[1].day)).findings == []

@@ -16,9 +16,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import test_willibald
-from history_rule import Case, assert_history, load_all
+from history_rule import assert_history
 from support import ROOT, Shop, customers, day
-from test_history_rule import KEYS
+from test_history_rule import load_random_case
 from test_marts import TWO
 
 from hubwright import HubwrightError, ModelError, Vault
@@ -53,10 +53,7 @@ def content(shop, name):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HUBWRIGHT_TEST_SEEDS", "1"))))
 def test_history_equals_brute_force(spark, seed):
-    chance = random.Random(seed)
-    case = Case.random(chance, KEYS[seed % len(KEYS)])
-    deliveries = case.deliveries(chance, 4)
-    load_all(spark.model(case.model()), deliveries)
+    case, deliveries = load_random_case(spark, seed, 4)
     assert_history(spark, case, deliveries)
 
 
